@@ -1,0 +1,96 @@
+//! Installs what a task lacks, after saying what.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use xshell::{Shell, cmd};
+
+use crate::host;
+
+/// Debian packages that strip and inspect the eBPF object.
+const LLVM: &[&str] = &["llvm-22"];
+/// Debian packages that bpf-linker is built against.
+const LLVM_DEV: &[&str] = &["llvm-22-dev", "libpolly-22-dev", "libzstd-dev", "g++"];
+
+const LLVM_BIN: &str = "/usr/lib/llvm-22/bin";
+const BPF_LINKER: &str = "0.13.0";
+
+/// Installs those of the Debian `packages` that are missing.
+pub(crate) fn packages(sh: &Shell, packages: &[&str]) -> Result<()> {
+    if host::which("apt-get").is_none() {
+        eprintln!("note: this needs the equivalents of Debian's {}", packages.join(" "));
+        return Ok(());
+    }
+    let missing: Vec<_> = packages.iter().copied().filter(|it| !is_installed(sh, it)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let names = missing.join(" ");
+    eprintln!("installing {names}");
+    let install = host::as_root(sh, "env")
+        .args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-qq"])
+        .arg("--no-install-recommends")
+        .args(missing);
+    update_package_lists(sh)
+        .and_then(|()| Ok(install.ignore_stdout().run()?))
+        .with_context(|| format!("cannot install packages. As root, run: apt-get install {names}"))
+}
+
+/// Brings apt's idea of the available versions up to date.
+pub(crate) fn update_package_lists(sh: &Shell) -> Result<()> {
+    Ok(host::as_root(sh, "apt-get").args(["update", "-qq"]).run()?)
+}
+
+fn is_installed(sh: &Shell, package: &str) -> bool {
+    let query = cmd!(sh, "dpkg-query --show --showformat '${db:Status-Status}\\n' {package}");
+    query.ignore_stderr().read().is_ok_and(|states| states.lines().any(|it| it == "installed"))
+}
+
+/// Installs what compiles Rust to eBPF, and puts it on the shell's `PATH`.
+///
+/// Returns the folder that holds the standard library's sources.
+pub(crate) fn ebpf_toolchain(sh: &Shell) -> Result<PathBuf> {
+    let path = sh.var("PATH")?;
+    if !path.starts_with(LLVM_BIN) {
+        sh.set_var("PATH", format!("{LLVM_BIN}:{path}"));
+    }
+    packages(sh, LLVM)?;
+    bpf_linker(sh)?;
+    rust_src(sh)
+}
+
+fn bpf_linker(sh: &Shell) -> Result<()> {
+    if cmd!(sh, "bpf-linker --version").read().is_ok_and(|it| it.ends_with(BPF_LINKER)) {
+        return Ok(());
+    }
+    packages(sh, LLVM_DEV)?;
+    eprintln!("installing bpf-linker {BPF_LINKER}");
+    cmd!(sh, "cargo install bpf-linker --version {BPF_LINKER}")
+        .args(["--no-default-features", "--features", "llvm-22"])
+        .run()
+        .context("cannot build bpf-linker, which needs LLVM 22's libraries and llvm-config")
+}
+
+fn rust_src(sh: &Shell) -> Result<PathBuf> {
+    const SOURCES: &str = "lib/rustlib/src/rust";
+    let sources = Path::new(&cmd!(sh, "rustc --print sysroot").read()?).join(SOURCES);
+    if sources.join("library").is_dir() {
+        return Ok(sources);
+    }
+    eprintln!("installing rust-src");
+    if cmd!(sh, "rustup component add rust-src").run().is_ok() {
+        return Ok(sources);
+    }
+    if host::which("micromamba").is_none() {
+        bail!("cannot install the standard library's sources. Put rust-src in {sources:?}");
+    }
+    let rustc = cmd!(sh, "rustc --version").read()?;
+    let version = rustc.split(' ').nth(1).context("rustc did not give its version")?;
+    let prefix = host::target().join("rust-src");
+    cmd!(sh, "micromamba create -qy -p {prefix} -c conda-forge --no-deps rust-src={version}")
+        .run()?;
+    sh.create_dir(&sources)?;
+    let unpacked = prefix.join(SOURCES);
+    cmd!(sh, "cp -RLT {unpacked} {sources}").run()?;
+    Ok(sources)
+}
