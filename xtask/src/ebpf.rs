@@ -41,6 +41,11 @@ pub(crate) fn rebuild(sh: &Shell) -> Result<()> {
     Ok(())
 }
 
+/// Rebuilds the object if its sources have changed. Otherwise needs no eBPF toolchain.
+pub(crate) fn refresh(sh: &Shell) -> Result<()> {
+    if is_current(sh)? { Ok(()) } else { rebuild(sh) }
+}
+
 /// Fails unless the checked-in object is what its sources build.
 pub(crate) fn check(sh: &Shell) -> Result<()> {
     const REMEDY: &str = "Run `cargo xtask build-ebpf` and commit the result.";
@@ -60,9 +65,12 @@ pub(crate) fn cargo<'a>(sh: &'a Shell, subcommand: &str) -> Result<Cmd<'a>> {
     let rust_src = setup::ebpf_toolchain(sh)?;
     let target = target();
     // BTF names source files. Where several prefixes match, rustc takes the last.
-    let mut prefixes = vec![(host::workspace().to_owned(), "adit"), (target.clone(), "target")];
-    prefixes.push((rust_src, "rust"));
-    prefixes.push((registry(sh)?, "crates"));
+    let prefixes = [
+        (host::workspace(), "adit"),
+        (&target, "target"),
+        (&rust_src, "rust"),
+        (&registry(sh)?, "crates"),
+    ];
     let remaps =
         prefixes.iter().map(|(from, to)| format!("--remap-path-prefix={}={to}", from.display()));
     let flags: Vec<_> = RUST_FLAGS.iter().map(|it| it.to_string()).chain(remaps).collect();

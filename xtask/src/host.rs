@@ -1,7 +1,7 @@
 //! Facts about the machine that the tasks run on.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use nix::unistd::Uid;
 use xshell::{Cmd, Shell};
@@ -28,4 +28,9 @@ pub(crate) fn is_root() -> bool {
 /// A command that runs `program` as root: through sudo, unless we are root already.
 pub(crate) fn as_root(sh: &Shell, program: impl AsRef<Path>) -> Cmd<'_> {
     if is_root() { sh.cmd(program) } else { sh.cmd("sudo").arg(program.as_ref()) }
+}
+
+/// Whether the processor says that it runs under a hypervisor.
+pub(crate) fn is_virtual() -> bool {
+    fs::read_to_string("/proc/cpuinfo").is_ok_and(|it| it.contains(" hypervisor"))
 }

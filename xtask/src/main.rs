@@ -1,10 +1,17 @@
 //! `cargo xtask`: builds, tests and benchmarks adit.
 //!
-//! Every command runs from the workspace root, and first installs whatever it lacks.
+//! Every command works from the workspace root, and first installs whatever it lacks.
 
+mod bench;
+mod checks;
 mod ebpf;
 mod host;
+mod run;
 mod setup;
+mod vm;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
@@ -14,20 +21,54 @@ use xshell::Shell;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Build adit and trace the example service, or run adit with ARGS
+    Run {
+        /// Arguments for adit
+        #[arg(last = true)]
+        args: Vec<OsString>,
+    },
+    /// Run all tests, as root
+    Test {
+        /// Arguments for `cargo test`, such as part of a test's name
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+    /// Run the live and system-wide tests on Linux 6.1, under QEMU
+    Vm(vm::Options),
+    /// Check formatting, and run clippy and shellcheck
+    Lint,
     /// Rebuild the checked-in eBPF object
     BuildEbpf {
         /// Change nothing, and fail if the checked-in object is stale
         #[arg(long)]
         check: bool,
     },
+    /// Measure adit beside whichever of bpftrace and perf are on PATH
+    Bench(bench::Options),
 }
 
-fn main() -> Result<()> {
-    let task = Task::parse();
-    let sh = Shell::new()?;
-    sh.change_dir(host::workspace());
-    match task {
-        Task::BuildEbpf { check: false } => ebpf::rebuild(&sh),
-        Task::BuildEbpf { check: true } => ebpf::check(&sh),
+impl Task {
+    fn run(self) -> Result<()> {
+        let sh = &Shell::new()?;
+        sh.change_dir(host::workspace());
+        match self {
+            Self::Run { args } => run::run(sh, args),
+            Self::Test { args } => checks::test(sh, &args),
+            Self::Vm(options) => vm::run(sh, options),
+            Self::Lint => checks::lint(sh),
+            Self::BuildEbpf { check: false } => ebpf::rebuild(sh),
+            Self::BuildEbpf { check: true } => ebpf::check(sh),
+            Self::Bench(options) => bench::run(sh, options),
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    match Task::parse().run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
     }
 }

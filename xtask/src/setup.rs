@@ -1,4 +1,4 @@
-//! Installs what a task lacks, after saying what.
+//! Installs what a task lacks, after saying what. Packages go by their Debian names.
 
 use std::path::{Path, PathBuf};
 
@@ -7,9 +7,20 @@ use xshell::{Shell, cmd};
 
 use crate::host;
 
-/// Debian packages that strip and inspect the eBPF object.
+/// What builds the example service.
+pub(crate) const EXAMPLE: &[&str] = &["gcc", "libc6-dev"];
+/// What the tests compile with, compare against and trace.
+pub(crate) const TESTS: &[&str] =
+    &["gcc", "g++", "clang-22", "lld-22", "gdb", "binutils", "python3.11-dbg", "libc6-dbg"];
+/// What boots the virtual machine.
+pub(crate) const VM: &[&str] = &["qemu-system-x86", "busybox-static", "cpio"];
+/// What the benchmark builds with and traces.
+pub(crate) const BENCH: &[&str] = &["gcc", "libc6-dev", "binutils", "python3.11-dbg"];
+/// What checks the shell scripts.
+pub(crate) const LINT: &[&str] = &["shellcheck"];
+/// What strips the eBPF object.
 const LLVM: &[&str] = &["llvm-22"];
-/// Debian packages that bpf-linker is built against.
+/// What bpf-linker is built against.
 const LLVM_DEV: &[&str] = &["llvm-22-dev", "libpolly-22-dev", "libzstd-dev", "g++"];
 
 const LLVM_BIN: &str = "/usr/lib/llvm-22/bin";
@@ -44,6 +55,17 @@ pub(crate) fn update_package_lists(sh: &Shell) -> Result<()> {
 fn is_installed(sh: &Shell, package: &str) -> bool {
     let query = cmd!(sh, "dpkg-query --show --showformat '${db:Status-Status}\\n' {package}");
     query.ignore_stderr().read().is_ok_and(|states| states.lines().any(|it| it == "installed"))
+}
+
+/// Installs the rustup `component` unless `cargo SUBCOMMAND` already works.
+pub(crate) fn cargo_tool(sh: &Shell, subcommand: &str, component: &str) -> Result<()> {
+    if cmd!(sh, "cargo {subcommand} --version").ignore_stderr().read().is_ok() {
+        return Ok(());
+    }
+    eprintln!("installing {component}");
+    cmd!(sh, "rustup component add {component}")
+        .run()
+        .with_context(|| format!("cannot install {component}. Get it where you got rustc"))
 }
 
 /// Installs what compiles Rust to eBPF, and puts it on the shell's `PATH`.

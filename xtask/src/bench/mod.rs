@@ -1,0 +1,132 @@
+//! Measures adit beside whichever of bpftrace and perf are on `PATH`.
+//!
+//! Every tracer attaches to a running process, reads the same values, and streams them to a file
+//! with its default buffers. The traced process times itself and counts its own calls, so no
+//! figure rests on what a tracer says about its own work.
+
+mod loss;
+mod memory;
+mod overhead;
+mod probe;
+mod process;
+mod report;
+mod startup;
+mod tracer;
+mod workload;
+
+use std::env;
+use std::path::{self, Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use xshell::Shell;
+
+use self::report::Report;
+use self::tracer::Tracer;
+use crate::{host, run, setup};
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// What to measure [default: everything]
+    #[arg(value_name = "NAME")]
+    measures: Vec<Measure>,
+    /// Run for a tenth of the time: enough to see that it works, too little to quote
+    #[arg(long)]
+    quick: bool,
+    /// Measure this binary instead of building one
+    #[arg(long, value_name = "FILE")]
+    adit: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Measure {
+    /// Added time per hit, over the exported functions of a library
+    Library,
+    /// Added time per hit, where the entry is already a push
+    Push,
+    /// Events lost when one thread hits a probe flat out
+    Loss,
+    /// Time from starting the tracer to its first event
+    Startup,
+    /// The tracer's memory while it traces python3.11d
+    Memory,
+}
+
+/// What every measure works with.
+struct Bench<'a> {
+    sh: &'a Shell,
+    /// A temporary folder for the workload and the tracers' output.
+    dir: &'a Path,
+    adit: PathBuf,
+    /// adit, then its peers.
+    tracers: Vec<Tracer>,
+    quick: bool,
+}
+
+impl Bench<'_> {
+    /// How long to run something that takes `millis` in a full benchmark.
+    fn duration(&self, millis: u64) -> Duration {
+        Duration::from_millis(if self.quick { millis / 10 } else { millis })
+    }
+
+    /// How many runs to take the median of.
+    fn runs(&self) -> usize {
+        if self.quick { 1 } else { 5 }
+    }
+
+    /// Measures every tracer in turn.
+    fn each<T>(&self, measure: impl FnMut(Tracer) -> Result<T>) -> Result<Vec<T>> {
+        self.tracers.iter().copied().map(measure).collect()
+    }
+}
+
+pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
+    ensure!(cfg!(target_arch = "x86_64"), "the benchmark is written for x86-64");
+    setup::packages(sh, setup::BENCH)?;
+    let adit = match &options.adit {
+        Some(adit) => path::absolute(adit)?,
+        None => run::build_adit(sh)?,
+    };
+    let measures = match options.measures.as_slice() {
+        [] => Measure::value_variants(),
+        chosen => chosen,
+    };
+    if !host::is_root() {
+        return rerun_as_root(sh, &adit, measures, options.quick);
+    }
+
+    let dir = sh.create_temp_dir()?;
+    let tracers = Tracer::available();
+    let bench = Bench { sh, dir: dir.path(), adit, tracers, quick: options.quick };
+    workload::build(&bench)?;
+    let mut report = Report::new(&bench)?;
+    for measure in measures {
+        eprintln!("measuring: {}", name(*measure));
+        report.add(match measure {
+            Measure::Library => overhead::library(&bench)?,
+            Measure::Push => overhead::push(&bench)?,
+            Measure::Loss => loss::measure(&bench)?,
+            Measure::Startup => startup::measure(&bench)?,
+            Measure::Memory => memory::measure(&bench)?,
+        });
+    }
+    print!("{report}");
+    Ok(())
+}
+
+/// Runs the measurements under sudo, with the binary and the peers that the user has.
+fn rerun_as_root(sh: &Shell, adit: &Path, measures: &[Measure], quick: bool) -> Result<()> {
+    let xtask = host::as_root(sh, "env").arg(format!("PATH={}", sh.var("PATH")?));
+    let bench = xtask.arg(env::current_exe()?).args(["bench", "--adit"]).arg(adit);
+    Ok(bench.args(quick.then_some("--quick")).args(measures.iter().copied().map(name)).run()?)
+}
+
+fn name(measure: Measure) -> String {
+    measure.to_possible_value().expect("no measure is hidden").get_name().to_owned()
+}
+
+fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}

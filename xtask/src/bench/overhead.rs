@@ -1,0 +1,110 @@
+//! The time that a probe adds to each call, as the traced thread sees it.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::probe::Probe;
+use super::report::{Row, Verdict};
+use super::tracer::Tracer;
+use super::workload::{Driver, LIBRARY, PUSH};
+use super::{Bench, loss, median};
+
+/// One tracer's cost on some probes.
+struct Overhead {
+    /// Nanoseconds per hit, for each probe.
+    added: Vec<f64>,
+    hits: u64,
+    delivered: u64,
+}
+
+/// The geometric mean over a library whose functions all begin with `endbr64`.
+pub(super) fn library(bench: &Bench) -> Result<Vec<Row>> {
+    let results = bench.each(|tracer| measure(bench, tracer, LIBRARY, bench.duration(100)))?;
+    let means = Vec::from_iter(results.iter().map(|it| geometric_mean(&it.added)));
+    let label = format!("added per hit, geometric mean of {} functions", LIBRARY.len());
+    let mut rows = vec![Row::new(label, means.iter().map(nanos)).judged(lead(&means, 8.0))];
+    rows.extend(LIBRARY.iter().enumerate().map(|(index, probe)| {
+        let added = Vec::from_iter(results.iter().map(|it| it.added[index]));
+        Row::new(format!("  {}", probe.function), added.iter().map(nanos))
+    }));
+    rows.push(losses(&results));
+    Ok(rows)
+}
+
+/// Two registers at an entry that is cheap for every tracer, and the floor set by the kernel.
+pub(super) fn push(bench: &Bench) -> Result<Vec<Row>> {
+    let duration = bench.duration(400);
+    let results = bench.each(|tracer| measure(bench, tracer, &[PUSH], duration))?;
+    let added = Vec::from_iter(results.iter().map(|it| it.added[0]));
+    let row = Row::new("added per hit, entry is a push", added.iter().map(nanos));
+    let mut rows = vec![row.judged(lead(&added, 1.5)), losses(&results)];
+
+    if bench.tracers.contains(&Tracer::Bpftrace) {
+        let empty = [Probe { values: &[], ..PUSH }];
+        let floor = measure(bench, Tracer::Bpftrace, &empty, duration)?.added[0];
+        let cell = |it: &Tracer| if *it == Tracer::Bpftrace { nanos(&floor) } else { "-".into() };
+        let excess = 100.0 * (added[0] / floor - 1.0);
+        let verdict = Verdict::new(format!("adit {excess:+.0}%"), "within 30%", excess <= 30.0);
+        let row = Row::new("  an empty BPF program", bench.tracers.iter().map(cell));
+        rows.push(row.judged(Some(verdict)));
+    }
+    Ok(rows)
+}
+
+/// Times each function in one process, without and then with all the `probes` attached.
+fn measure(
+    bench: &Bench,
+    tracer: Tracer,
+    probes: &[Probe],
+    duration: Duration,
+) -> Result<Overhead> {
+    let mut driver = Driver::start(bench)?;
+    // Untraced calls are so short that a fraction of the time makes far more of them.
+    let (untraced, _) = time(bench, &mut driver, probes, duration / 10)?;
+    let session = tracer.attach(bench, &driver.target, probes)?;
+    let (traced, hits) = time(bench, &mut driver, probes, duration)?;
+    let delivered = session.finish()?.delivered;
+    let added = traced.iter().zip(untraced).map(|(traced, untraced)| traced - untraced).collect();
+    Ok(Overhead { added, hits, delivered })
+}
+
+/// The median nanoseconds per call of each function, and the number of calls in all.
+fn time(
+    bench: &Bench,
+    driver: &mut Driver,
+    probes: &[Probe],
+    duration: Duration,
+) -> Result<(Vec<f64>, u64)> {
+    let mut samples = vec![Vec::new(); probes.len()];
+    let mut calls = 0;
+    // The functions take turns, so that a disturbance spoils at most one run of each.
+    for _ in 0..bench.runs() {
+        for (probe, samples) in probes.iter().zip(&mut samples) {
+            let run = driver.run(probe.function, duration)?;
+            samples.push(run.nanos_per_call);
+            calls += run.calls;
+        }
+    }
+    Ok((samples.into_iter().map(median).collect(), calls))
+}
+
+/// Compares adit's cost, which comes first, with the lowest of its peers'.
+fn lead(costs: &[f64], wanted: f64) -> Option<Verdict> {
+    let (adit, peers) = costs.split_first()?;
+    let lead = peers.iter().copied().reduce(f64::min)? / adit;
+    Some(Verdict::new(format!("{lead:.2}x lower"), format!("{wanted}x lower"), lead >= wanted))
+}
+
+/// Dropping an event is cheaper than delivering it, so a cost means little without this row.
+fn losses(results: &[Overhead]) -> Row {
+    Row::new("  events lost", results.iter().map(|it| loss::describe(it.hits, it.delivered)))
+}
+
+fn geometric_mean(values: &[f64]) -> f64 {
+    (values.iter().map(|it| it.ln()).sum::<f64>() / values.len() as f64).exp()
+}
+
+fn nanos(value: &f64) -> String {
+    format!("{value:.0} ns")
+}

@@ -1,0 +1,34 @@
+//! The tests and lints that run on the host.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::{ebpf, host, setup};
+
+/// Cargo builds as the user, and starts only the finished test binaries through sudo.
+const SUDO_RUNNER: &str = "--config=target.'cfg(unix)'.runner=['sudo','--preserve-env']";
+
+/// Runs every test of the workspace. Those that attach probes need root.
+pub(crate) fn test(sh: &Shell, args: &[OsString]) -> Result<()> {
+    setup::packages(sh, setup::TESTS)?;
+    ebpf::refresh(sh)?;
+    let runner = (!host::is_root()).then_some(SUDO_RUNNER);
+    Ok(cmd!(sh, "cargo test --workspace --no-fail-fast {runner...} {args...}").run()?)
+}
+
+/// Fails on any complaint of rustfmt, shellcheck or clippy.
+pub(crate) fn lint(sh: &Shell) -> Result<()> {
+    setup::packages(sh, setup::LINT)?;
+    setup::cargo_tool(sh, "fmt", "rustfmt")?;
+    setup::cargo_tool(sh, "clippy", "clippy")?;
+
+    let strict = ["--", "-Dwarnings"];
+    cmd!(sh, "cargo fmt --all --check").run()?;
+    cmd!(sh, "shellcheck .ci/run xtask/src/vm/init").run()?;
+    cmd!(sh, "cargo clippy --workspace --all-targets {strict...}").run()?;
+    // "All" leaves out the tests that are marked `test = false` because only the VM runs them.
+    cmd!(sh, "cargo clippy --workspace --test * {strict...}").run()?;
+    Ok(ebpf::cargo(sh, "clippy")?.args(strict).run()?)
+}

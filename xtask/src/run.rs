@@ -1,0 +1,82 @@
+//! Builds adit and the example service, and hands the terminal over to adit.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
+
+use crate::{ebpf, host, setup};
+
+const EXAMPLE: &str = "examples/orders.c";
+
+/// The commands of adit that attach probes, and so need root.
+const LIVE_COMMANDS: &[&str] = &["trace"];
+
+/// Runs adit with `args`, or without any on the example service. Returns only on failure.
+pub(crate) fn run(sh: &Shell, args: Vec<OsString>) -> Result<()> {
+    let example = build_example(sh)?;
+    let adit = build_adit(sh)?;
+    let args = if args.is_empty() { demonstration(sh, &example)? } else { args };
+
+    // A new shell, so that relative paths in `args` mean what the user meant.
+    let sh = Shell::new()?;
+    let command = if needs_root(&args) { host::as_root(&sh, adit) } else { sh.cmd(adit) };
+    let command = command.args(args);
+    eprintln!("$ {command}");
+    Err(Command::from(command).exec()).context("cannot start adit")
+}
+
+/// Builds the optimised binary and returns its path.
+pub(crate) fn build_adit(sh: &Shell) -> Result<PathBuf> {
+    ebpf::refresh(sh)?;
+    cmd!(sh, "cargo build --release --package adit").run()?;
+    Ok(host::target().join("release/adit"))
+}
+
+fn build_example(sh: &Shell) -> Result<PathBuf> {
+    setup::packages(sh, setup::EXAMPLE)?;
+    let program = sh.create_dir(host::target().join("examples"))?.join("orders");
+    let hardening = cfg!(target_arch = "x86_64").then_some("-fcf-protection=full");
+    cmd!(sh, "gcc -O2 -g {hardening...} {EXAMPLE} -o {program}").run()?;
+    Ok(program)
+}
+
+/// Arguments that trace a function of the example, and a line of the helper inlined into it.
+fn demonstration(sh: &Shell, example: &Path) -> Result<Vec<OsString>> {
+    let line = 1 + sh
+        .read_file(EXAMPLE)?
+        .lines()
+        .position(|it| it.contains("return fee +"))
+        .with_context(|| format!("{EXAMPLE} no longer has the line to trace"))?;
+    Ok(vec![
+        "trace".into(),
+        "handle req->user->name req->item->name qty".into(),
+        format!("orders.c:{line} fee req->user->tier").into(),
+        "--".into(),
+        example.into(),
+        "20".into(),
+    ])
+}
+
+fn needs_root(args: &[OsString]) -> bool {
+    let has = |words: &[&str]| {
+        args.iter().take_while(|arg| *arg != "--").any(|arg| words.iter().any(|word| arg == word))
+    };
+    has(LIVE_COMMANDS) && !has(&["help", "--help", "-h"])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sudo_is_for_tracing_and_not_for_help() {
+        let needs_root = |line: &str| needs_root(&Vec::from_iter(line.split(' ').map(Into::into)));
+        assert!(needs_root("-v trace main -- ls --help"));
+        assert!(!needs_root("trace --help"));
+        assert!(!needs_root("--version"));
+    }
+}
