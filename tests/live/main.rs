@@ -1,0 +1,26 @@
+//! The engine against a real kernel: targets, accounting, filters, output and clean-up.
+//!
+//! These tests need root. They also run in the VM, on the oldest supported kernel, so they use no
+//! tool but the compiler, take their programs from the catalog, and place few probes.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod accounting;
+mod attach;
+mod filter;
+mod launch;
+mod libraries;
+mod memory;
+mod output;
+mod prerequisites;
+mod stopping;
+
+/// The VM has no compiler, so its runner calls this test on the host first. It needs no root.
+#[test]
+fn build_programs() {
+    for build in support::catalog::ALL {
+        let program = build();
+        assert!(program.is_file(), "{} was not built", program.display());
+    }
+}

@@ -1,0 +1,45 @@
+//! The programs of the tests that also run in the VM. Each is described at the top of its source.
+
+use std::path::PathBuf;
+
+use super::Program;
+
+/// Everything that must be built before the VM boots.
+pub(crate) const ALL: [fn() -> PathBuf; 9] =
+    [display, family, filter, memory, plugin, shared, storm, without_bpf, worker];
+
+pub(crate) fn display() -> PathBuf {
+    Program::new("display").build()
+}
+
+pub(crate) fn family() -> PathBuf {
+    Program::new("family").build()
+}
+
+pub(crate) fn filter() -> PathBuf {
+    Program::new("filter").build()
+}
+
+pub(crate) fn memory() -> PathBuf {
+    Program::new("memory").build()
+}
+
+pub(crate) fn plugin() -> PathBuf {
+    Program::library("plugin").build()
+}
+
+pub(crate) fn shared() -> PathBuf {
+    Program::library("shared").build()
+}
+
+pub(crate) fn storm() -> PathBuf {
+    Program::new("storm").build()
+}
+
+pub(crate) fn without_bpf() -> PathBuf {
+    Program::new("without_bpf").build()
+}
+
+pub(crate) fn worker() -> PathBuf {
+    Program::new("worker").link(&shared()).build()
+}

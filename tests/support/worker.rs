@@ -1,0 +1,55 @@
+//! The test's end of `worker.c`, a process that calls functions when it is told to.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use super::{Process, catalog, command};
+
+pub(crate) struct Worker {
+    process: Process,
+    /// The process that takes orders now. It changes with [`Worker::fork`].
+    pub(crate) pid: i32,
+}
+
+impl Worker {
+    pub(crate) fn start() -> Self {
+        let mut process = Process::spawn(command(catalog::worker(), &[]));
+        process.await_stdout("ready");
+        Self { pid: process.pid(), process }
+    }
+
+    /// Has `function(n)` called for each `n`, and returns when that is done.
+    #[track_caller]
+    pub(crate) fn call(&mut self, function: &str, n: Range<i64>) {
+        self.order(&format!("call {function} {} {}", n.start, n.end));
+    }
+
+    /// Hands over to a new child. The parent waits for it, then exits.
+    pub(crate) fn fork(&mut self) {
+        self.pid = self.order("fork").parse().expect("the child answers with its pid");
+    }
+
+    /// The first bytes of a function as they are in the worker's memory, breakpoints included.
+    pub(crate) fn code_of(&mut self, function: &str) -> [u8; 32] {
+        let address = self.order(&format!("find {function}")).parse().expect("an address");
+        let memory = File::open(format!("/proc/{}/mem", self.pid)).expect("the worker is alive");
+        let mut code = [0; 32];
+        memory.read_exact_at(&mut code, address).expect("the function is mapped");
+        code
+    }
+
+    /// Gives any order that `worker.c` knows, and returns the answer.
+    #[track_caller]
+    pub(crate) fn order(&mut self, order: &str) -> String {
+        self.process.send(order);
+        self.process.await_stdout("done ")
+    }
+
+    /// Ends the worker, which must have come to no harm.
+    #[track_caller]
+    pub(crate) fn quit(mut self) {
+        self.process.close_stdin();
+        self.process.wait().assert_exit(0);
+    }
+}

@@ -1,0 +1,94 @@
+//! `--cgroup PATH`: whoever is in that group or below it at the moment of the hit.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::assert_in_vm;
+use crate::support::{Adit, Process, Summary, Worker, catalog};
+
+const ROOT: &str = "/sys/fs/cgroup";
+
+/// A group that is removed again. Declare it before its members, so that they end first.
+struct Cgroup(PathBuf);
+
+impl Cgroup {
+    fn new(parent: impl AsRef<Path>, name: &str) -> Self {
+        let path = parent.as_ref().join(name);
+        fs::create_dir(&path).expect("cgroup2 is mounted");
+        Self(path)
+    }
+
+    fn admit(&self, worker: &Worker) {
+        fs::write(self.0.join("cgroup.procs"), worker.pid.to_string())
+            .expect("the worker can move");
+    }
+
+    fn start_worker(&self) -> Worker {
+        let worker = Worker::start();
+        self.admit(&worker);
+        worker
+    }
+
+    fn trace_ticks(&self) -> Adit {
+        Adit::trace(["tick n"]).option("--cgroup", &self.0)
+    }
+}
+
+impl Drop for Cgroup {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir(&self.0);
+    }
+}
+
+#[test]
+fn members_and_descendants_are_traced_and_outsiders_are_not() {
+    assert_in_vm();
+    let parent = Cgroup::new(ROOT, "adit-tree");
+    let [traced, sibling] = ["traced", "sibling"].map(|name| Cgroup::new(&parent.0, name));
+    let below = Cgroup::new(&traced.0, "below");
+    let mut workers = [&traced, &below, &sibling, &parent].map(Cgroup::start_worker);
+
+    let tracing = traced.trace_ticks().option("-x", catalog::worker()).attach();
+    for (n, worker) in (0..).zip(&mut workers) {
+        worker.call("tick", n..n + 1);
+    }
+    let trace = tracing.interrupt();
+
+    assert_eq!(trace.numbers("n"), [0, 1]);
+    assert_eq!(trace.summary, Summary::all_delivered(2), "an outsider's call is not a hit");
+}
+
+#[test]
+fn a_process_is_traced_from_when_it_joins_until_it_leaves() {
+    assert_in_vm();
+    let [traced, elsewhere] = ["adit-joined", "adit-left"].map(|name| Cgroup::new(ROOT, name));
+    let tracing = traced.trace_ticks().option("-x", catalog::worker()).attach();
+    let mut worker = Worker::start();
+
+    worker.call("tick", 0..2);
+    traced.admit(&worker);
+    worker.call("tick", 2..4);
+    elsewhere.admit(&worker);
+    worker.call("tick", 4..6);
+
+    assert_eq!(tracing.interrupt().numbers("n"), [2, 3]);
+}
+
+#[test]
+fn a_probe_is_looked_up_in_the_members_programs() {
+    assert_in_vm();
+    let group = Cgroup::new(ROOT, "adit-lookup");
+    let mut worker = group.start_worker();
+    let tracing = group.trace_ticks().attach();
+    worker.call("tick", 0..2);
+
+    assert_eq!(tracing.interrupt().numbers("n"), [0, 1]);
+}
+
+#[test]
+fn a_group_that_does_not_exist_is_an_error() {
+    assert_in_vm();
+    let path = format!("{ROOT}/adit-missing");
+    let adit = Adit::trace(["tick n", "--cgroup", &path]).option("-x", catalog::worker());
+    Process::spawn(adit.into_command()).wait().assert_exit(1).assert_mentions(&[&path]);
+}

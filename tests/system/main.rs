@@ -1,0 +1,18 @@
+//! The targets that put a breakpoint into every process that maps the probed file.
+//!
+//! That is no thing to do to a developer's machine, so these tests run only in the VM. They run
+//! side by side there, and each looks only at the processes that it started.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod all;
+mod cgroup;
+
+#[track_caller]
+fn assert_in_vm() {
+    assert!(
+        support::in_vm(),
+        "this test traces the whole machine, and ADIT_VM is not set: run `cargo xtask vm`"
+    );
+}
