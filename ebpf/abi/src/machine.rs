@@ -1,0 +1,315 @@
+//! The interpreter.
+//!
+//! The kernel's verifier must be able to bound every access, so each index is masked at the point
+//! of use. The masks change nothing for a plan that keeps to the limits.
+
+use bytemuck::Zeroable;
+
+use crate::record::{CUT, FIELD_MASK, WHOLE};
+use crate::{
+    Context, Fault, Header, Insn, MAX_PAYLOAD, Operand, Origin, Record, SPAN_PREFIX, Slot,
+};
+
+/// The world outside the machine: the plans, and the thread that hit the probe.
+pub trait Host {
+    /// The instruction at `index`.
+    fn insn(&self, index: u32) -> Option<&Insn>;
+
+    /// Fills `into` from the thread's memory.
+    fn read(&self, into: &mut [u8], address: u64, origin: Origin) -> Result<(), Fault>;
+
+    /// Copies a NUL-terminated string, and returns its length. One that does not fit is cut to
+    /// leave room for a terminator.
+    fn read_text(&self, into: &mut [u8], address: u64, origin: Origin) -> Result<usize, Fault>;
+
+    /// The base of the thread's thread-local storage.
+    fn thread_pointer(&self) -> u64;
+}
+
+/// How a plan ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Zeroable)]
+#[repr(u8)]
+pub enum Outcome {
+    /// It has not.
+    Running = 0,
+    /// The trap was not a hit.
+    Ignore,
+    /// The filter said no.
+    Reject,
+    /// The filter could not say yes, because something that it tests could not be read.
+    Undecided,
+    /// The record is ready.
+    Submit,
+}
+
+/// The state of one thread's plan. Valid when zeroed, and reused from hit to hit.
+#[derive(Zeroable)]
+#[repr(C)]
+pub struct Machine {
+    /// The registers, then the plan's variables.
+    pub slots: [u64; Slot::COUNT],
+    /// The frame of the latest [`Insn::Mark`], and how many marks it has left. The only state
+    /// that outlives a hit.
+    marked_frame: u64,
+    marks: u64,
+    /// The state of the glob being matched, and how many bytes it has taken.
+    glob_state: u64,
+    glob_position: u32,
+    next: u32,
+    payload_len: u32,
+    /// The operands of this hit's [`Insn::StepOver`]; a length of zero if there was none.
+    pub step_over_page_offset: u16,
+    /// See `step_over_page_offset`.
+    pub step_over_len: u8,
+    /// The pending [`Fault`], or [`WHOLE`].
+    status: u8,
+    undecided: bool,
+    /// How the plan ended.
+    pub outcome: Outcome,
+    /// What the plan has emitted.
+    pub record: Record,
+}
+
+impl Machine {
+    /// Prepares to run the plan that begins at instruction `plan`. The caller fills in the
+    /// registers and the header.
+    #[inline(always)]
+    pub fn start(&mut self, plan: u32) {
+        self.next = plan;
+        self.payload_len = 0;
+        self.glob_position = 0;
+        self.step_over_len = 0;
+        self.status = WHOLE;
+        self.undecided = false;
+        self.outcome = Outcome::Running;
+    }
+
+    /// How many bytes of [`record`](Self::record) are in use.
+    #[inline(always)]
+    pub fn record_len(&self) -> usize {
+        size_of::<Header>() + self.end()
+    }
+
+    /// Runs one instruction, and returns whether the plan goes on.
+    #[inline(always)]
+    pub fn step(&mut self, host: &impl Host) -> bool {
+        let Some(insn) = host.insn(self.next) else { return self.finish(Outcome::Ignore) };
+        self.next += 1;
+        match *insn {
+            Insn::Ignore | Insn::Row { .. } => return self.finish(Outcome::Ignore),
+            Insn::Reject if self.undecided => return self.finish(Outcome::Undecided),
+            Insn::Reject => return self.finish(Outcome::Reject),
+            Insn::Submit { site } => {
+                self.record.header.site = site;
+                return self.finish(Outcome::Submit);
+            }
+
+            Insn::EmitWord { size, value } => {
+                let (value, at) = (self.value(value), self.end());
+                self.record.payload[at + 1..][..8].copy_from_slice(&value.to_le_bytes());
+                self.end_field(WHOLE, size.into());
+            }
+            Insn::EmitBytes { origin, len, limit, from } => {
+                let (address, whole_len) = (self.value(from), self.get(len));
+                let len = whole_len.min(limit.into()) as usize;
+                if self.status == WHOLE && len != 0 {
+                    let read = host.read(self.span(len), address, origin);
+                    self.check(read);
+                }
+                self.end_span(len, whole_len > limit.into());
+            }
+            Insn::EmitText { origin, ends_at_limit, limit, from } => {
+                let (address, limit) = (self.value(from), usize::from(limit));
+                let mut len = 0;
+                if self.status == WHOLE {
+                    // One byte past the limit shows whether there is more; one holds the NUL.
+                    let read = match address {
+                        0 => Err(Fault::NullText),
+                        _ => host.read_text(self.span(limit + 2), address, origin),
+                    };
+                    len = self.check(read);
+                }
+                self.end_span(len.min(limit), len > limit && !ends_at_limit);
+            }
+            Insn::EmitComm => {
+                let comm = u128::from_le_bytes(self.record.header.comm);
+                let at = self.end() + SPAN_PREFIX;
+                self.record.payload[at..][..16].copy_from_slice(&comm.to_le_bytes());
+                self.end_span(16 - comm.leading_zeros() as usize / 8, false);
+            }
+
+            Insn::Compute { op, to, a, b } => {
+                let result = op.apply(self.get(a), self.value(b));
+                let result = self.check(result.ok_or(Fault::DivisionByZero));
+                self.set(to, result);
+            }
+            Insn::Load { origin, to, size, from } => {
+                let address = self.value(from);
+                let mut word = [0; 8];
+                if self.status == WHOLE {
+                    let size = (usize::from(size).wrapping_sub(1) & 7) + 1;
+                    let read = host.read(&mut word[..size], address, origin);
+                    self.check(read);
+                }
+                self.set(to, u64::from_le_bytes(word));
+            }
+            Insn::Context { to, what } => {
+                let header = &self.record.header;
+                let value = match what {
+                    Context::Pid => header.pid.into(),
+                    Context::Tid => header.tid.into(),
+                    Context::Cpu => header.cpu.into(),
+                    Context::ThreadPointer => host.thread_pointer(),
+                };
+                self.set(to, value);
+            }
+            Insn::Fail { fault } => self.check(Err(fault)),
+            Insn::SkipIfZero { test, count } => {
+                if self.get(test) == 0 {
+                    self.next += u32::from(count);
+                }
+            }
+
+            Insn::Branch { test, yes, no } => {
+                let decided = self.status == WHOLE;
+                self.next += u32::from(if decided && self.get(test) != 0 { yes } else { no });
+                self.undecided |= !decided;
+                self.status = WHOLE;
+                self.payload_len = 0;
+            }
+            Insn::Peek { to, offset } => {
+                self.raise_first_field_fault();
+                let mut word = [0; 8];
+                let at = 1 + (usize::from(offset) & FIELD_MASK);
+                word.copy_from_slice(&self.record.payload[at..][..8]);
+                self.set(to, u64::from_le_bytes(word));
+            }
+            Insn::Match { to, tokens, table, stars } => {
+                match self.match_byte(host, 1 << (tokens & 63), table, stars) {
+                    Some(matched) => {
+                        self.glob_position = 0;
+                        self.set(to, matched.into());
+                    }
+                    None => self.next -= 1,
+                }
+            }
+
+            Insn::Mark { frame } => {
+                let frame = self.get(frame);
+                self.marks = if self.marked_frame == frame { self.marks + 1 } else { 1 };
+                self.marked_frame = frame;
+            }
+            Insn::IgnoreIfMarked { frame } => {
+                // A signal handler may run between the mark and here, but in another frame.
+                if self.marks != 0 && self.marked_frame == self.get(frame) {
+                    self.marks -= 1;
+                    return self.finish(Outcome::Ignore);
+                }
+            }
+            Insn::StepOver { len, page_offset } => {
+                self.step_over_len = len;
+                self.step_over_page_offset = page_offset;
+            }
+        }
+        true
+    }
+
+    /// Feeds the glob one byte of the first field. Returns the verdict once there is one.
+    #[inline(always)]
+    fn match_byte(&mut self, host: &impl Host, done: u64, table: u32, stars: u64) -> Option<bool> {
+        self.raise_first_field_fault();
+        let position = self.glob_position as usize;
+        let state = if position == 0 { 1 } else { self.glob_state };
+        if self.status != WHOLE || state == 0 || state & stars & done != 0 {
+            return Some(state != 0);
+        }
+        if SPAN_PREFIX + position >= self.end() {
+            if self.record.payload[0] == CUT {
+                self.status = Fault::TooLong as u8;
+            }
+            return Some(state & done != 0);
+        }
+        let byte = self.record.payload[SPAN_PREFIX + (position & FIELD_MASK)];
+        let Some(&Insn::Row { tokens }) = host.insn(table + u32::from(byte)) else {
+            return Some(false);
+        };
+        self.glob_state = (state & tokens) << 1 | state & stars;
+        self.glob_position += 1;
+        None
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, outcome: Outcome) -> bool {
+        self.outcome = outcome;
+        false
+    }
+
+    #[inline(always)]
+    fn get(&self, slot: Slot) -> u64 {
+        self.slots[usize::from(slot.0) % Slot::COUNT]
+    }
+
+    #[inline(always)]
+    fn set(&mut self, slot: Slot, value: u64) {
+        self.slots[usize::from(slot.0) % Slot::COUNT] = value;
+    }
+
+    #[inline(always)]
+    fn value(&self, operand: Operand) -> u64 {
+        self.get(operand.slot).wrapping_add(operand.offset)
+    }
+
+    /// Makes a failure the pending fault, unless an earlier one caused it.
+    #[inline(always)]
+    fn check<T: Default>(&mut self, result: Result<T, Fault>) -> T {
+        result.unwrap_or_else(|fault| {
+            if self.status == WHOLE {
+                self.status = fault as u8;
+            }
+            T::default()
+        })
+    }
+
+    #[inline(always)]
+    fn raise_first_field_fault(&mut self) {
+        if self.record.payload[0] > CUT {
+            self.status = self.record.payload[0];
+        }
+    }
+
+    /// Where the next field starts.
+    #[inline(always)]
+    fn end(&self) -> usize {
+        self.payload_len as usize % MAX_PAYLOAD
+    }
+
+    /// Room for the contents of a span.
+    #[inline(always)]
+    fn span(&mut self, len: usize) -> &mut [u8] {
+        let at = self.end() + SPAN_PREFIX;
+        &mut self.record.payload[at..][..opaque(len) & FIELD_MASK]
+    }
+
+    #[inline(always)]
+    fn end_span(&mut self, len: usize, cut: bool) {
+        let at = self.end();
+        self.record.payload[at + 1..][..2].copy_from_slice(&(len as u16).to_le_bytes());
+        self.end_field(if cut { CUT } else { WHOLE }, 2 + len as u32);
+    }
+
+    /// Keeps the `len` bytes written after the status, or replaces them by the pending fault.
+    #[inline(always)]
+    fn end_field(&mut self, status: u8, len: u32) {
+        let (status, len) = if self.status == WHOLE { (status, len) } else { (self.status, 0) };
+        let at = self.end();
+        self.record.payload[at] = status;
+        self.payload_len += 1 + len;
+        self.status = WHOLE;
+    }
+}
+
+/// Hides what the optimizer knows about `n`, so that it keeps a mask that the verifier needs.
+#[inline(always)]
+fn opaque(n: usize) -> usize {
+    core::hint::black_box(n)
+}

@@ -1,0 +1,102 @@
+//! What the loader tells the programs, and what they count.
+
+use bytemuck::{Pod, Zeroable};
+
+/// The most rings that hits are spread over.
+pub const MAX_RINGS: u32 = 8;
+
+/// The attach cookie: which plan to run, and for whom.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cookie {
+    /// The index of the plan's first instruction.
+    pub plan: u32,
+    /// The thread that the probe was attached through, or 0 if it is attached to every process.
+    ///
+    /// The kernel ties a probe to a thread's address space. A `vfork` child shares its parent's,
+    /// and a process can outlive the thread, so a hit may reach several attachments. It counts
+    /// only for the one through its process's anchor: the first thread, until that is handed over.
+    pub anchor: u32,
+}
+
+impl From<Cookie> for u64 {
+    fn from(cookie: Cookie) -> Self {
+        Self::from(cookie.anchor) << 32 | Self::from(cookie.plan)
+    }
+}
+
+impl From<u64> for Cookie {
+    #[inline(always)]
+    fn from(word: u64) -> Self {
+        Self { plan: word as u32, anchor: (word >> 32) as u32 }
+    }
+}
+
+/// What userspace changes while the programs run.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Control {
+    /// 1 once tracing has ended, since detaching can take seconds.
+    pub stopped: u32,
+    /// 1 once any process has a new anchor. Until then, hits skip the look-up.
+    pub handed_over: u32,
+}
+
+/// The index of a per-CPU count of hits that userspace never sees.
+#[derive(Clone, Copy, Debug)]
+#[repr(u32)]
+pub enum Counter {
+    /// The filter said no.
+    Rejected,
+    /// The filter could not be evaluated.
+    Undecided,
+    /// There was no room in the rings, or no memory for the thread's state.
+    Lost,
+}
+
+impl Counter {
+    /// How many counters there are.
+    pub const COUNT: u32 = Self::Lost as u32 + 1;
+}
+
+/// Constants of one run. They are frozen before the programs load, so the verifier drops the code
+/// that they rule out, including what this kernel would refuse.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Settings {
+    /// Count only hits in this cgroup and below it. 0 for no such limit.
+    pub cgroup: u64,
+    /// The inode number of adit's PID namespace, or 0 if it is the initial one.
+    pub pid_namespace: u32,
+    /// adit's own process, whose hits never count.
+    pub own_pid: u32,
+    /// How many rings are in use: a power of two, at most [`MAX_RINGS`].
+    pub rings: u32,
+    /// The reader is woken when a ring fills past this many bytes. Below it, it comes by itself.
+    pub wake_at: u32,
+    /// 1 on arm64 and 0 on x86-64, which lay out `pt_regs` differently.
+    pub arm64: u32,
+    /// 1 if this kernel lets a program move the instruction pointer.
+    pub can_step_over: u32,
+    /// Where this kernel keeps what the programs read.
+    pub offsets: KernelOffsets,
+}
+
+/// Byte offsets of the members of kernel structures, from the kernel's BTF.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+#[expect(missing_docs, reason = "each is named after its structure and member")]
+pub struct KernelOffsets {
+    pub vma_start: u32,
+    pub vma_end: u32,
+    pub vma_flags: u32,
+    pub vma_file: u32,
+    /// 0 on a kernel without userfaultfd.
+    pub vma_userfaultfd: u32,
+    pub task_thread_pointer: u32,
+    pub task_group_leader: u32,
+    pub task_thread_pid: u32,
+    pub pid_level: u32,
+    pub pid_numbers: u32,
+    pub pid_namespace_inode: u32,
+    pub padding: u32,
+}

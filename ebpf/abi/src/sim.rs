@@ -1,0 +1,83 @@
+//! Runs plans without a kernel, for tests of the interpreter and of what compiles to it.
+
+use std::collections::BTreeMap;
+
+use bytemuck::Zeroable;
+
+use crate::{Fault, Header, Host, Insn, Machine, Origin, Outcome, Slot};
+
+/// A made-up thread, stopped at a probe.
+pub struct Simulator {
+    /// Its registers, by slot.
+    pub registers: [u64; Slot::REGISTERS],
+    memory: BTreeMap<u64, u8>,
+    machine: Box<Machine>,
+}
+
+impl Default for Simulator {
+    fn default() -> Self {
+        let machine = Box::new(Machine::zeroed());
+        Self { registers: [0; Slot::REGISTERS], memory: BTreeMap::new(), machine }
+    }
+}
+
+impl Simulator {
+    /// Maps `bytes` at `address`. All other memory is unmapped.
+    pub fn write(&mut self, address: u64, bytes: &[u8]) {
+        self.memory.extend((address..).zip(bytes.iter().copied()));
+    }
+
+    /// The thread's identity.
+    pub fn header(&mut self) -> &mut Header {
+        &mut self.machine.record.header
+    }
+
+    /// Runs the plan at `start`, and returns how it ended and the fields that it emitted.
+    pub fn run(&mut self, code: &[Insn], start: u32) -> (Outcome, Vec<u8>) {
+        let machine = &mut self.machine;
+        machine.slots[..Slot::REGISTERS].copy_from_slice(&self.registers);
+        machine.start(start);
+        while machine.step(&World { code, memory: &self.memory }) {}
+        let len = machine.record_len() - size_of::<Header>();
+        (machine.outcome, machine.record.payload[..len].to_vec())
+    }
+}
+
+struct World<'a> {
+    code: &'a [Insn],
+    memory: &'a BTreeMap<u64, u8>,
+}
+
+impl World<'_> {
+    fn byte(&self, address: u64, index: usize) -> Result<u8, Fault> {
+        self.memory.get(&address.wrapping_add(index as u64)).copied().ok_or(Fault::BadAddress)
+    }
+}
+
+impl Host for World<'_> {
+    fn insn(&self, index: u32) -> Option<&Insn> {
+        self.code.get(index as usize)
+    }
+
+    fn read(&self, into: &mut [u8], address: u64, _: Origin) -> Result<(), Fault> {
+        for (index, byte) in into.iter_mut().enumerate() {
+            *byte = self.byte(address, index)?;
+        }
+        Ok(())
+    }
+
+    fn read_text(&self, into: &mut [u8], address: u64, _: Origin) -> Result<usize, Fault> {
+        let room = into.len().saturating_sub(1);
+        for (index, byte) in into[..room].iter_mut().enumerate() {
+            *byte = self.byte(address, index)?;
+            if *byte == 0 {
+                return Ok(index);
+            }
+        }
+        Ok(room)
+    }
+
+    fn thread_pointer(&self) -> u64 {
+        0
+    }
+}

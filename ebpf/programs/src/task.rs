@@ -1,0 +1,118 @@
+//! The thread that hit the probe: its identity, and the state that is kept for it.
+
+use core::ptr;
+
+use adit_abi::Machine;
+use aya_ebpf::bindings::bpf_map_type::BPF_MAP_TYPE_TASK_STORAGE;
+use aya_ebpf::bindings::{BPF_F_NO_PREALLOC, BPF_LOCAL_STORAGE_GET_F_CREATE};
+use aya_ebpf::helpers::generated::{
+    bpf_get_current_ancestor_cgroup_id, bpf_get_current_pid_tgid, bpf_get_current_task,
+    bpf_get_current_task_btf, bpf_task_storage_get,
+};
+use aya_ebpf::macros::btf_map;
+
+use crate::maps::setting;
+use crate::memory::kernel_member;
+
+/// The deepest that cgroups and PID namespaces are searched. The kernel nests the latter no deeper.
+const MAX_LEVEL: u32 = 32;
+
+/// A uprobe program can be preempted, and can sleep, so per-CPU scratch space would tear.
+#[repr(C)]
+struct ThreadState {
+    /// The kernel's own ids of the thread, when the header's were worked out.
+    global_ids: u64,
+    machine: Machine,
+}
+
+/// A task storage map, as BTF describes it: each number is the length of an array.
+#[repr(C)]
+struct TaskStorage {
+    r#type: *const [i32; BPF_MAP_TYPE_TASK_STORAGE as usize],
+    map_flags: *const [i32; BPF_F_NO_PREALLOC as usize],
+    key: *const i32,
+    value: *const [u64; size_of::<ThreadState>() / 8],
+}
+
+// SAFETY: the pointers only carry types for BTF, and are never followed.
+unsafe impl Sync for TaskStorage {}
+
+#[btf_map]
+static THREADS: TaskStorage = TaskStorage {
+    r#type: ptr::null(),
+    map_flags: ptr::null(),
+    key: ptr::null(),
+    value: ptr::null(),
+};
+
+/// This thread's machine, with its ids in the header. `None` if the kernel has no memory for it.
+#[inline(always)]
+pub(crate) fn machine() -> Option<&'static mut Machine> {
+    // SAFETY: the kernel creates the value zeroed, which is a valid `ThreadState`. Only its own
+    // thread uses it, and a thread is in one uprobe at a time.
+    let (state, global_ids) = unsafe {
+        let state = bpf_task_storage_get(
+            (&raw const THREADS).cast_mut().cast(),
+            bpf_get_current_task_btf(),
+            ptr::null_mut(),
+            BPF_LOCAL_STORAGE_GET_F_CREATE.into(),
+        );
+        (state.cast::<ThreadState>().as_mut()?, bpf_get_current_pid_tgid())
+    };
+    // Ids change when a thread other than the first calls exec.
+    if state.global_ids != global_ids {
+        state.global_ids = global_ids;
+        let header = &mut state.machine.record.header;
+        (header.pid, header.tid) = if setting!(pid_namespace) == 0 {
+            ((global_ids >> 32) as u32, global_ids as u32)
+        } else {
+            let leader = kernel_member(current(), setting!(offsets.task_group_leader));
+            (local_id(leader), local_id(current()))
+        };
+    }
+    Some(&mut state.machine)
+}
+
+/// A task's id in adit's PID namespace, or 0 if it has none there.
+#[inline(never)]
+fn local_id(task: u64) -> u32 {
+    // `struct upid { int nr; struct pid_namespace *ns; }`, one for each level.
+    const UPID_SIZE: u32 = 16;
+    const UPID_NAMESPACE: u32 = 8;
+
+    let pid: u64 = kernel_member(task, setting!(offsets.task_thread_pid));
+    let deepest: u32 = kernel_member(pid, setting!(offsets.pid_level));
+    for level in (0..=MAX_LEVEL).take_while(|&level| level <= deepest) {
+        let upid = setting!(offsets.pid_numbers) + level * UPID_SIZE;
+        let namespace: u64 = kernel_member(pid, upid + UPID_NAMESPACE);
+        let inode: u32 = kernel_member(namespace, setting!(offsets.pid_namespace_inode));
+        if inode == setting!(pid_namespace) {
+            return kernel_member(pid, upid);
+        }
+    }
+    0
+}
+
+/// Whether the thread is in or below the traced cgroup, or no cgroup was named.
+#[inline(always)]
+pub(crate) fn in_traced_cgroup() -> bool {
+    let wanted = setting!(cgroup);
+    // A sleepable program may not use a cgroup array, so this walks down from the root.
+    let ancestors = (0..=MAX_LEVEL).map(|level| {
+        // SAFETY: the helper takes any level, and gives 0 past the thread's own.
+        unsafe { bpf_get_current_ancestor_cgroup_id(level as i32) }
+    });
+    wanted == 0 || ancestors.take_while(|&id| id != 0).any(|id| id == wanted)
+}
+
+/// The base of this thread's thread-local storage.
+#[inline(always)]
+pub(crate) fn thread_pointer() -> u64 {
+    kernel_member(current(), setting!(offsets.task_thread_pointer))
+}
+
+#[inline(always)]
+fn current() -> u64 {
+    // SAFETY: the helper takes no arguments.
+    unsafe { bpf_get_current_task() }
+}
