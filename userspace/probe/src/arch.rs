@@ -1,0 +1,93 @@
+//! Registers, by their three names: the user's, DWARF's number, and the slot that a plan reads.
+
+use adit_abi::Slot;
+use adit_symbols::Arch;
+use gimli::{AArch64, Register, X86_64};
+
+/// Each register in the order of the kernel's `pt_regs`, with the names of its low 8, 4, 2 and 1
+/// bytes. `ax` and its like mean the whole register, as they do to perf.
+const X86_64_SLOTS: [(Register, &[&str]); 20] = [
+    (X86_64::R15, &["r15", "r15d", "r15w", "r15b"]),
+    (X86_64::R14, &["r14", "r14d", "r14w", "r14b"]),
+    (X86_64::R13, &["r13", "r13d", "r13w", "r13b"]),
+    (X86_64::R12, &["r12", "r12d", "r12w", "r12b"]),
+    (X86_64::RBP, &["rbp", "ebp"]),
+    (X86_64::RBX, &["rbx", "ebx", "", "bl"]),
+    (X86_64::R11, &["r11", "r11d", "r11w", "r11b"]),
+    (X86_64::R10, &["r10", "r10d", "r10w", "r10b"]),
+    (X86_64::R9, &["r9", "r9d", "r9w", "r9b"]),
+    (X86_64::R8, &["r8", "r8d", "r8w", "r8b"]),
+    (X86_64::RAX, &["rax", "eax", "", "al"]),
+    (X86_64::RCX, &["rcx", "ecx", "", "cl"]),
+    (X86_64::RDX, &["rdx", "edx", "", "dl"]),
+    (X86_64::RSI, &["rsi", "esi", "", "sil"]),
+    (X86_64::RDI, &["rdi", "edi", "", "dil"]),
+    (NONE, &[]), // orig_ax
+    (X86_64::RA, &["rip"]),
+    (NONE, &[]), // cs
+    (X86_64::RFLAGS, &["rflags", "eflags"]),
+    (X86_64::RSP, &["rsp", "esp"]),
+];
+
+const NONE: Register = Register(u16::MAX);
+
+/// What the compiler needs to know of an instruction set's registers.
+pub(crate) trait Registers {
+    /// Where a plan finds `register`. `None` for those that a probe cannot see.
+    fn slot(self, register: Register) -> Option<Slot>;
+    /// The register that users write as `%name`, and how many of its bytes they mean.
+    fn register_named(self, name: &str) -> Option<(Register, u8)>;
+    /// The names, for an error message.
+    fn register_names(self) -> &'static str;
+    fn instruction_pointer(self) -> Register;
+    fn stack_pointer(self) -> Register;
+}
+
+impl Registers for Arch {
+    fn slot(self, register: Register) -> Option<Slot> {
+        let index = match self {
+            Self::X86_64 => X86_64_SLOTS.iter().position(|&(r, _)| r == register && r != NONE),
+            Self::Arm64 => (register.0 <= AArch64::PC.0).then_some(register.0.into()),
+            Self::Other => None,
+        };
+        index.map(|index| Slot(index as u8))
+    }
+
+    fn register_named(self, name: &str) -> Option<(Register, u8)> {
+        let name = name.to_ascii_lowercase();
+        match self {
+            Self::X86_64 => X86_64_SLOTS.iter().find_map(|&(register, names)| {
+                let perf_name = names.first()?.strip_prefix('r').filter(|rest| *rest >= "a");
+                let width = names.iter().position(|known| *known == name);
+                Some((register, 8 >> width.or((perf_name == Some(&name)).then_some(0))?))
+            }),
+            Self::Arm64 => match (name.as_str(), name.split_at_checked(1)?) {
+                ("sp", _) => Some((AArch64::SP, 8)),
+                ("pc", _) => Some((AArch64::PC, 8)),
+                ("lr", _) => Some((AArch64::X30, 8)),
+                (_, (width @ ("x" | "w"), number)) => {
+                    let number = number.parse().ok().filter(|&number| number <= 30)?;
+                    Some((Register(number), if width == "x" { 8 } else { 4 }))
+                }
+                _ => None,
+            },
+            Self::Other => None,
+        }
+    }
+
+    fn register_names(self) -> &'static str {
+        match self {
+            Self::X86_64 => "%ax %bx %cx %dx %si %di %bp %sp %ip %flags and %r8 to %r15",
+            Self::Arm64 => "%x0 to %x30, %lr, %sp and %pc",
+            Self::Other => "not known for this architecture",
+        }
+    }
+
+    fn instruction_pointer(self) -> Register {
+        if self == Self::Arm64 { AArch64::PC } else { X86_64::RA }
+    }
+
+    fn stack_pointer(self) -> Register {
+        if self == Self::Arm64 { AArch64::SP } else { X86_64::RSP }
+    }
+}

@@ -1,0 +1,47 @@
+//! Turns probe text into sites (where to trap), plans (what to read) and layouts (how to show it).
+//!
+//! ```text
+//! "orders.c:214 fee"  syntax   what was typed
+//!   │                 search   which binary has it
+//!   │                 points   each place in the code that it means
+//!   │                 source   the variables there: their types, and their places as terms
+//!   │                 request  the filter and the fields, as terms; a layout for each value
+//!   │                 x86      a cheaper instruction to trap, and the terms rewritten for it
+//!   ▼                 plan     the terms as instructions
+//! Resolved
+//! ```
+//!
+//! It reads only files, and needs no privileges.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use adit_probe::{Options, resolve};
+//! use adit_symbols::{Binary, Root};
+//!
+//! let binary = Arc::new(Binary::open(&std::env::current_exe()?, Root::host()?)?);
+//! let resolved = resolve(&[vec![binary]], &["main+0 stack=%sp".parse()?], None, Options::default())?;
+//! assert!(resolved.sites[0].description.ends_with("main+0x0"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod arch;
+mod error;
+mod function;
+mod module;
+mod plan;
+mod points;
+mod request;
+mod resolve;
+mod search;
+mod site;
+mod source;
+mod syntax;
+mod term;
+mod x86;
+
+pub use error::Error;
+use error::ValueError;
+pub use resolve::{Options, resolve};
+pub use site::{Cost, Placement, Resolved, Site, Traps};
+pub use syntax::{Filter, Probe, SyntaxError};

@@ -1,0 +1,72 @@
+//! One binary being searched, and what has been read of it so far.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use adit_symbols::dwarf::{DebugInfo, Die};
+use adit_symbols::{Address, Binary, Frames, Symbols};
+
+use crate::Error;
+use crate::function::Function;
+use crate::x86::JumpTargets;
+
+pub(crate) struct Module<'d> {
+    pub(crate) binary: &'d Binary,
+    symbols: OnceLock<Symbols<'d>>,
+    frames: OnceLock<Frames<'d>>,
+    debug_info: OnceLock<Result<Option<DebugInfo<'d>>, String>>,
+    jump_targets: OnceLock<JumpTargets>,
+    /// By entry.
+    functions: Mutex<HashMap<Address, Arc<Function<'d>>>>,
+}
+
+impl<'d> Module<'d> {
+    pub(crate) fn new(binary: &'d Binary) -> Self {
+        let (symbols, frames, debug_info, jump_targets, functions) = Default::default();
+        Self { binary, symbols, frames, debug_info, jump_targets, functions }
+    }
+
+    pub(crate) fn symbols(&self) -> &Symbols<'d> {
+        self.symbols.get_or_init(|| self.binary.symbols())
+    }
+
+    pub(crate) fn frames(&self) -> &Frames<'d> {
+        self.frames.get_or_init(|| self.binary.frames())
+    }
+
+    pub(crate) fn jump_targets(&self) -> &JumpTargets {
+        self.jump_targets.get_or_init(|| JumpTargets::scan(self.binary))
+    }
+
+    pub(crate) fn debug_info(&self) -> Result<Option<&DebugInfo<'d>>, Error> {
+        let read = || self.binary.debug_info().map_err(|error| error.to_string());
+        match self.debug_info.get_or_init(read) {
+            Ok(info) => Ok(info.as_ref()),
+            Err(message) => Err(Error::Probe(message.clone())),
+        }
+    }
+
+    /// The function that `die` describes. `None` if it has no code in the binary.
+    pub(crate) fn function(&'d self, die: Die<'d>) -> Option<Arc<Function<'d>>> {
+        let entry = Function::entry_of(self, die)?;
+        Some(self.cached(entry, || Function::described(self, die, entry)))
+    }
+
+    /// The function whose code covers `address`, from DWARF or else from the symbols.
+    pub(crate) fn function_at(&'d self, address: Address) -> Result<Arc<Function<'d>>, Error> {
+        let die = self.debug_info()?.map(|info| info.function_at(address)).transpose()?.flatten();
+        let described = die.and_then(|die| self.function(die));
+        Ok(described
+            .unwrap_or_else(|| self.cached(address, || Function::undescribed(self, address))))
+    }
+
+    fn cached(&self, entry: Address, read: impl FnOnce() -> Function<'d>) -> Arc<Function<'d>> {
+        let functions = || self.functions.lock().unwrap_or_else(PoisonError::into_inner);
+        // Other threads get on with other functions while this one is read.
+        let known = functions().get(&entry).cloned();
+        known.unwrap_or_else(|| {
+            let function = Arc::new(read());
+            Arc::clone(functions().entry(entry).or_insert(function))
+        })
+    }
+}

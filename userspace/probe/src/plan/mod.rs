@@ -1,0 +1,102 @@
+//! What a trap is to do, and the instructions that do it.
+
+mod assembler;
+mod glob;
+
+pub(crate) use assembler::Assembler;
+pub(crate) use glob::Glob;
+
+use crate::term::Term;
+
+/// One field of a record.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Field {
+    Word {
+        value: Term,
+        size: u8,
+    },
+    /// `len` bytes, cut at `limit`.
+    Bytes {
+        address: Term,
+        len: Term,
+        limit: u16,
+    },
+    /// A C string, cut at `limit`. One that `ends_at_limit` is an array of that size.
+    Text {
+        address: Term,
+        limit: u16,
+        ends_at_limit: bool,
+    },
+    Comm,
+}
+
+/// A filter, with negation pushed down to its tests.
+///
+/// A test of something that cannot be read fails, and so does its negation. A hit therefore passes
+/// exactly when the filter is true whatever the unreadable values are.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Condition {
+    /// The term is not zero.
+    Holds(Term),
+    /// Whether the string that the field captures passes the test is as `expected`.
+    Text {
+        field: Field,
+        test: TextTest,
+        expected: bool,
+    },
+    All(Vec<Condition>),
+    Any(Vec<Condition>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum TextTest {
+    Equals(Vec<u8>),
+    Matches(Glob),
+}
+
+/// All that one site reads, in terms of the state at one address.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Request {
+    /// The stack pointer, at a function entry that a loop jumps back to.
+    pub(crate) looping_frame: Option<Term>,
+    pub(crate) filter: Option<Condition>,
+    pub(crate) fields: Vec<Field>,
+}
+
+/// How a term is used.
+#[derive(Clone, Copy)]
+pub(crate) enum Use {
+    /// For its low bytes, this many.
+    Value(u8),
+    /// As the address of at most this many bytes.
+    Address(u64),
+}
+
+impl Request {
+    /// Each term, to be looked at or replaced.
+    pub(crate) fn terms(&mut self) -> Vec<(&mut Term, Use)> {
+        let mut terms = Vec::from_iter(self.looping_frame.as_mut().map(|sp| (sp, Use::Value(8))));
+        let mut conditions = Vec::from_iter(&mut self.filter);
+        let mut fields = Vec::from_iter(&mut self.fields);
+        while let Some(condition) = conditions.pop() {
+            match condition {
+                Condition::Holds(term) => terms.push((term, Use::Value(8))),
+                Condition::Text { field, .. } => fields.push(field),
+                Condition::All(parts) | Condition::Any(parts) => conditions.extend(parts),
+            }
+        }
+        for field in fields {
+            match field {
+                Field::Word { value, size } => terms.push((value, Use::Value(*size))),
+                Field::Bytes { address, len, limit } => {
+                    terms.extend([(address, Use::Address((*limit).into())), (len, Use::Value(8))]);
+                }
+                Field::Text { address, limit, .. } => {
+                    terms.push((address, Use::Address(u64::from(*limit) + 1)));
+                }
+                Field::Comm => {}
+            }
+        }
+        terms
+    }
+}

@@ -1,0 +1,285 @@
+//! Where a function is entered: its own code, its clones, and everywhere that it was inlined.
+
+use std::collections::BTreeMap;
+use std::iter;
+use std::path::Path;
+use std::sync::Arc;
+
+use adit_symbols::dwarf::{Die, Row, View};
+use adit_symbols::{Address, Symbol, SymbolKind};
+use rayon::prelude::*;
+
+use super::lines::is_path_of;
+use super::starts::{Mark, starts};
+use super::{Kind, Point};
+use crate::Error;
+use crate::error::list;
+use crate::function::{Function, declaration, is_cold, is_split_part};
+use crate::module::Module;
+
+/// A source function, perhaps one of several with its name.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted<'a> {
+    pub(super) name: &'a str,
+    /// The file that defines it, or that includes its definition.
+    pub(super) file: Option<&'a Path>,
+    /// The line that declares it.
+    pub(super) line: Option<u64>,
+}
+
+/// A function, and the indices of its routines that are instances of a source function.
+pub(super) type Instances<'d> = (Arc<Function<'d>>, Vec<usize>);
+
+impl Wanted<'_> {
+    fn accepts(&self, die: Die<'_>) -> bool {
+        let in_file = |file| {
+            let unit = die.unit().root().and_then(Die::name);
+            declaration(die).is_some_and(|(path, _)| is_path_of(&path, file))
+                || (self.line.is_none() && unit.is_some_and(|unit| is_path_of(unit.as_ref(), file)))
+        };
+        self.file.is_none_or(in_file)
+            && self.line.is_none_or(|line| die.number(gimli::DW_AT_decl_line) == Some(line))
+    }
+
+    /// The symbols for its own code and its clones', such as `name.isra.0`.
+    fn symbols<'m, 'd>(&self, module: &'m Module<'d>) -> impl Iterator<Item = &'m Symbol<'d>> {
+        module.symbols().functions().filter(|symbol| match symbol.name.strip_prefix(self.name) {
+            Some("") => true,
+            Some(suffix) => suffix.starts_with('.') && !is_cold(suffix) && !is_split_part(suffix),
+            None => false,
+        })
+    }
+
+    /// Every copy of it that the debug information knows, by the function that it is in.
+    pub(super) fn instances<'d>(
+        &self,
+        module: &'d Module<'d>,
+    ) -> Result<Vec<Instances<'d>>, Error> {
+        let Some(info) = module.debug_info()? else { return Ok(Vec::new()) };
+        let mut named = info.named(self.name)?;
+        named.retain(|die| die.tag() == gimli::DW_TAG_subprogram);
+        let mut dies = info.with_instances(named)?;
+        // An alias, such as `malloc` for `__libc_malloc`, has only a symbol.
+        for symbol in self.symbols(module).filter(|symbol| symbol.kind == SymbolKind::Function) {
+            let starts_there =
+                |die: &Die<'d>| Function::entry_of(module, *die) == Some(symbol.address);
+            dies.extend(info.function_at(symbol.address)?.filter(starts_there));
+        }
+
+        let mut by_function = BTreeMap::<_, (Die<'d>, Vec<Die<'d>>)>::new();
+        for die in dies {
+            let mut enclosing = iter::successors(Some(die), |die| die.parent());
+            if let Some(outer) = enclosing.find(|die| die.tag() == gimli::DW_TAG_subprogram)
+                && Function::entry_of(module, outer).is_some()
+                && self.accepts(die)
+            {
+                by_function.entry(outer.id()).or_insert((outer, Vec::new())).1.push(die);
+            }
+        }
+        let with_routines = |(_, (outer, dies)): (_, (Die<'d>, Vec<Die<'d>>))| {
+            let function = module.function(outer)?;
+            // Where identical functions were merged, `function` is described by another entry.
+            let wanted = |index, die| dies.contains(&die) || (index == 0 && dies.contains(&outer));
+            let routines = function.routines().filter(|(index, block)| wanted(*index, block.die));
+            let routines = routines.map(|(index, _)| index).collect();
+            Some((function, routines))
+        };
+        Ok(by_function.into_par_iter().filter_map(with_routines).collect())
+    }
+}
+
+pub(super) fn entries<'d>(
+    module: &'d Module<'d>,
+    wanted: Wanted<'_>,
+) -> Result<Vec<Point<'d>>, Error> {
+    let mut points = Vec::new();
+    let instances = wanted.instances(module)?;
+    for (function, routines) in &instances {
+        let is_part = module
+            .symbols()
+            .functions_at(function.entry)
+            .any(|symbol| is_split_part(symbol.name) && symbol.name != wanted.name);
+        if routines.contains(&0) && !is_part {
+            points.push(own_entry(Arc::clone(function), function.entry));
+        }
+        points.extend(inlined_entries(function, routines)?);
+    }
+
+    for symbol in wanted.symbols(module).filter(|_| wanted.file.is_none()) {
+        check_is_entry(module, symbol)?;
+        if !instances.iter().any(|(function, _)| function.entry == symbol.address) {
+            points.push(own_entry(module.function_at(symbol.address)?, symbol.address));
+        }
+    }
+    Ok(points)
+}
+
+pub(super) fn at_offset<'d>(
+    module: &'d Module<'d>,
+    wanted: Wanted<'_>,
+    offset: u64,
+) -> Result<Vec<Point<'d>>, Error> {
+    let name = wanted.name;
+    // An offset means something only in the code that it was read from, and not in a clone.
+    let mut starts: Vec<_> = module.symbols().functions_named(name).map(|s| s.address).collect();
+    if starts.is_empty() || wanted.file.is_some() {
+        let own =
+            wanted.instances(module)?.into_iter().filter(|(_, routines)| routines.contains(&0));
+        let own: Vec<_> = own.map(|(function, _)| function.entry).collect();
+        starts = if starts.is_empty() {
+            own
+        } else {
+            own.into_iter().filter(|a| starts.contains(a)).collect()
+        };
+    }
+
+    let point = |start: Address| {
+        let (function, address) = (module.function_at(start)?, start + offset);
+        let Some(range) = function.ranges.iter().find(|range| range.contains(&start)) else {
+            return Err(Error::Probe(format!(
+                "the size of `{name}` is unknown, so it takes no offset"
+            )));
+        };
+        let (size, fixed_width) = (range.end - start, Some(address + (offset % 4).wrapping_neg()));
+        let insn = match &function.code {
+            Some(code) => code.instruction_around(address),
+            None => fixed_width.map(|start| start..start + 4),
+        };
+        match insn.filter(|_| offset < size) {
+            None => Err(Error::Probe(format!(
+                "`{name}+{offset}` is past the end of `{name}`, which is {size} bytes long"
+            ))),
+            Some(insn) if insn.start != address => Err(Error::Probe(format!(
+                "`{name}+{offset}` is inside an instruction, where a trap would corrupt the program\n  \
+                 the instructions around it start at `{name}+{}` and `{name}+{}`",
+                insn.start - start,
+                insn.end - start,
+            ))),
+            Some(_) if address == function.entry => Ok(own_entry(function, address)),
+            Some(_) => {
+                let routine = function.routine_at(address);
+                Ok(Point { function, view: View::last(address), routine, kind: Kind::Instruction })
+            }
+        }
+    };
+    starts.into_iter().map(point).collect()
+}
+
+fn own_entry<'d>(function: Arc<Function<'d>>, address: Address) -> Point<'d> {
+    Point { function, view: View::first(address), routine: 0, kind: Kind::Entry }
+}
+
+fn check_is_entry(module: &Module<'_>, symbol: &Symbol<'_>) -> Result<(), Error> {
+    let name = symbol.name.escape_debug();
+    if is_cold(symbol.name) {
+        let advice = format!("name the function, one of its lines, or `{name}+0`");
+        return Err(Error::Probe(format!(
+            "`{name}` is a part of a function, and has no entry\n  {advice}"
+        )));
+    }
+    if symbol.kind == SymbolKind::Ifunc {
+        let prefix = format!("__{}_", symbol.name);
+        let choices =
+            module.symbols().functions().map(|s| s.name).filter(|n| n.starts_with(&prefix));
+        return Err(Error::Probe(format!(
+            "`{name}` is an ifunc: it stands for an implementation that is chosen at load time\n  \
+             implementations: {}",
+            list(choices)
+        )));
+    }
+    Ok(())
+}
+
+/// The entries of those of `routines` that are inlined instances.
+fn inlined_entries<'d>(
+    function: &Arc<Function<'d>>,
+    routines: &[usize],
+) -> Result<Vec<Point<'d>>, Error> {
+    let inlined = routines.iter().copied().filter(|&routine| routine != 0);
+    let (parts, calls): (Vec<_>, Vec<_>) =
+        inlined.partition(|&routine| is_inlined_part(function, routine));
+    if calls.is_empty() {
+        return Ok(Vec::new());
+    }
+    let rows = function.rows()?;
+    let mut entries: Vec<(View, usize)> = Vec::new();
+    for &routine in &calls {
+        let block = &function.blocks[routine];
+        match block.die.entry_view().filter(|_| block.die.has(gimli::DW_AT_entry_pc)) {
+            Some(view) => entries.push((view, routine)),
+            None => entries
+                .extend(unstated_entries(function, &rows, routine).map(|view| (view, routine))),
+        }
+    }
+    entries.retain(|(view, _)| function.ranges.iter().any(|range| range.contains(&view.address)));
+    if function.marks_statements && parts.is_empty() {
+        let nearest =
+            |view: View| calls.iter().min_by_key(|&&r| function.blocks[r].distance(view.address));
+        let copies = copied_entries(function, &rows, &entries);
+        entries.extend(copies.into_iter().filter_map(|view| Some((view, *nearest(view)?))));
+    }
+    let point = |(view, routine)| Point {
+        function: Arc::clone(function),
+        view,
+        routine,
+        kind: Kind::Entry,
+    };
+    Ok(entries.into_iter().map(point).collect())
+}
+
+/// Whether an instance is the tail that gcc split off a function and then inlined again. It is
+/// "called" from the very place that declares the function.
+fn is_inlined_part(function: &Function<'_>, routine: usize) -> bool {
+    let block = &function.blocks[routine];
+    let same = |call, declared| block.die.number(call) == block.die.number(declared);
+    let origin = |die: Die<'_>| die.origins().last().map(Die::id);
+    same(gimli::DW_AT_call_line, gimli::DW_AT_decl_line)
+        && same(gimli::DW_AT_call_column, gimli::DW_AT_decl_column)
+        && block
+            .caller
+            .is_some_and(|caller| origin(function.blocks[caller].die) == origin(block.die))
+}
+
+/// Where control first comes into an instance that does not say where its entry is.
+fn unstated_entries(
+    function: &Function<'_>,
+    rows: &[&Row],
+    routine: usize,
+) -> impl Iterator<Item = View> {
+    let block = &function.blocks[routine];
+    let row_at = |address| rows[..rows.partition_point(|row| row.view.address <= address)].last();
+    let mut marks = Vec::new();
+    for range in block.ranges.iter().filter(|range| !range.is_empty()) {
+        let within =
+            rows.iter().map(|row| row.view.address).filter(|address| range.contains(address));
+        marks.extend([range.start].into_iter().chain(within).map(|address| {
+            let place = row_at(address).map_or((0, 0), |row| (row.line, row.column));
+            (View::last(address), Mark::Inside(place))
+        }));
+        marks
+            .extend((!block.contains(range.end)).then_some((View::last(range.end), Mark::Outside)));
+    }
+    starts(function, marks).into_iter()
+}
+
+/// gcc states one entry for an instance, though it may have copied the code since, to unroll a loop
+/// or thread a jump. Every copy keeps the row that marks the entry.
+fn copied_entries(function: &Function<'_>, rows: &[&Row], stated: &[(View, usize)]) -> Vec<View> {
+    let statements: Vec<_> = rows.iter().filter(|row| row.is_statement).collect();
+    let place = |row: &Row| (row.file, row.line, row.column);
+    let marker = stated.iter().find_map(|&(view, routine)| {
+        let index = statements.binary_search_by_key(&view, |row| row.view).ok()?;
+        let declared = function.blocks[routine].die.number(gimli::DW_AT_decl_line)?;
+        (statements[index].line == declared).then_some(index)
+    });
+    let Some(marker) = marker else { return Vec::new() };
+    // In a function that a macro defines, every statement has the same place as the entry.
+    let entry = place(statements[marker]);
+    if statements.get(marker + 1).is_some_and(|next| place(next) == entry) {
+        return Vec::new();
+    }
+    let copies = statements.iter().filter(|row| place(row) == entry).map(|row| row.view);
+    let is_new =
+        |view: &View| *view != View::first(function.entry) && stated.iter().all(|(v, _)| v != view);
+    copies.filter(is_new).collect()
+}

@@ -1,0 +1,205 @@
+//! Decides which fields carry a value out of the kernel, and the layout that reads them back.
+
+use adit_abi::{MAX_FIELD, MAX_PAYLOAD, SPAN_PREFIX};
+use adit_value::{Enumerators, Layout, Name, Scalar, ScalarKind};
+
+use super::arithmetic::Number;
+use super::evaluate::{Operand, element, invalid, member_value};
+use crate::ValueError;
+use crate::plan::Field;
+use crate::source::{Int, Place, Type, Unavailable, Value, enumerators};
+
+/// How many levels of structs and arrays are shown.
+const MAX_DEPTH: usize = 4;
+/// How many members and items one value is expanded to.
+const MAX_PARTS: usize = 64;
+/// How many fields a record has before structs and arrays are no longer expanded.
+const MAX_EXPANDED_FIELDS: usize = 192;
+/// The fewest bytes that a string or array is given.
+const MIN_SPAN: usize = 16;
+
+/// The fields of one record.
+#[derive(Default)]
+pub(super) struct Capture {
+    fields: Vec<Field>,
+    /// How many more parts the current value may have.
+    parts_left: usize,
+}
+
+impl Capture {
+    /// Adds the fields for one value.
+    pub(super) fn add(&mut self, operand: &Operand<'_>) -> Layout {
+        self.parts_left = MAX_PARTS;
+        let value = match operand {
+            Operand::Comm => {
+                return self.push(Field::Comm, Layout::Text { through_pointer: false });
+            }
+            Operand::Literal(bytes) => {
+                let ty = Type::Array(
+                    Type::Char(Int { size: 1, signed: true }).into(),
+                    Some(bytes.len() as u64),
+                );
+                Ok(Value { ty, place: Place::bytes(bytes) })
+            }
+            other => other.clone().into_value(),
+        };
+        value.map_or(Layout::Unavailable("not a value".into()), |value| {
+            self.layout(&value, MAX_DEPTH)
+        })
+    }
+
+    /// The fields, with the room in a record shared among the strings and arrays.
+    pub(super) fn finish(mut self) -> Result<Vec<Field>, ValueError> {
+        let overhead = |field: &Field| match field {
+            Field::Word { size, .. } => 1 + usize::from(*size),
+            Field::Comm => SPAN_PREFIX + 16,
+            Field::Bytes { .. } | Field::Text { .. } => SPAN_PREFIX,
+        };
+        let room = (MAX_PAYLOAD - 1).checked_sub(self.fields.iter().map(overhead).sum());
+        let mut spans = Vec::from_iter(self.fields.iter_mut().filter_map(|field| match field {
+            Field::Bytes { limit, .. } => Some((limit, None)),
+            Field::Text { limit, ends_at_limit, .. } => Some((limit, Some(ends_at_limit))),
+            _ => None,
+        }));
+        let Some(mut room) = room.filter(|&room| room >= MIN_SPAN * spans.len()) else {
+            return invalid(format!(
+                "the probe's values need more than the {MAX_PAYLOAD} bytes of a record"
+            ));
+        };
+        // The small ones first, so that the large ones get what they leave.
+        spans.sort_by_key(|(limit, _)| **limit);
+        for (left, (limit, ends_at_limit)) in (1..=spans.len()).rev().zip(spans) {
+            if usize::from(*limit) > room / left {
+                *limit = (room / left / 8 * 8) as u16;
+                ends_at_limit.into_iter().for_each(|ends| *ends = false);
+            }
+            room -= usize::from(*limit);
+        }
+        Ok(self.fields)
+    }
+
+    fn push(&mut self, field: Field, layout: Layout) -> Layout {
+        self.fields.push(field);
+        layout
+    }
+
+    fn layout(&mut self, value: &Value<'_>, depth: usize) -> Layout {
+        self.try_layout(value, depth).unwrap_or_else(|reason| Layout::Unavailable(reason.0))
+    }
+
+    fn try_layout(&mut self, value: &Value<'_>, depth: usize) -> Result<Layout, Unavailable> {
+        let Value { ty, place } = value;
+        if let Place::Missing(reason) = place {
+            return Err(reason.clone());
+        }
+        let in_memory = matches!(place, Place::Memory(_));
+        Ok(match ty {
+            Type::Pointer(target) if matches!(**target, Type::Char(_)) => {
+                self.push(text_field(value, MAX_FIELD)?, Layout::Text { through_pointer: true })
+            }
+            Type::Array(item, _) if matches!(**item, Type::Char(_)) && in_memory => {
+                self.push(text_field(value, MAX_FIELD)?, Layout::Text { through_pointer: false })
+            }
+            Type::Array(item, Some(len @ ..=256)) if matches!(**item, Type::Char(_)) => {
+                Layout::PackedText { words: self.words(place, *len)? }
+            }
+            Type::Array(item, Some(len)) if let Some(item) = scalar(item).filter(|_| in_memory) => {
+                let bytes = len.saturating_mul(item.size.into());
+                let limit = bytes.min(MAX_FIELD as u64) as u16;
+                self.push(
+                    Field::Bytes { address: place.address()?, len: bytes.into(), limit },
+                    Layout::Array(item),
+                )
+            }
+            Type::Array(_, Some(len)) => {
+                let item = |index| element(value.clone(), Number::new(Int::LONG, index)).ok();
+                let (items, _) =
+                    self.parts((0..*len).map_while(item).map(|item| ((), item)), depth);
+                let items: Vec<_> = items.into_iter().map(|((), item)| item).collect();
+                Layout::List { cut: (items.len() as u64) < *len, items }
+            }
+            Type::Array(_, None) => {
+                return Err(Unavailable::because("its length is unknown; index it"));
+            }
+            Type::Struct(_) => {
+                let members =
+                    ty.members().ok_or(Unavailable::because("its type is only declared"))?;
+                let named = members
+                    .iter()
+                    .map(|member| (Name::new(member.name), member_value(place, member)));
+                let (members, cut) = self.parts(named, depth);
+                Layout::Struct { members, cut }
+            }
+            &Type::Int(Int { size: 16, signed }) => {
+                self.words(place, 16).map(|_| Layout::Int128 { signed })?
+            }
+            _ => {
+                let scalar = scalar(ty)
+                    .ok_or_else(|| Unavailable(format!("`{ty}` cannot be shown").into()))?;
+                let (value, size) = (place.read(0, 8 * u64::from(scalar.size))?, scalar.size);
+                self.push(Field::Word { value, size }, Layout::Scalar(scalar))
+            }
+        })
+    }
+
+    /// The layouts of as many parts as there is room for, and whether any were left out.
+    fn parts<'d, K>(
+        &mut self,
+        parts: impl Iterator<Item = (K, Value<'d>)>,
+        depth: usize,
+    ) -> (Vec<(K, Layout)>, bool) {
+        let mut layouts = Vec::new();
+        for (key, part) in parts {
+            if depth == 0 || self.parts_left == 0 || self.fields.len() >= MAX_EXPANDED_FIELDS {
+                return (layouts, true);
+            }
+            self.parts_left -= 1;
+            layouts.push((key, self.layout(&part, depth - 1)));
+        }
+        (layouts, false)
+    }
+
+    /// Adds `len` bytes as whole words, and returns how many.
+    fn words(&mut self, place: &Place, len: u64) -> Result<usize, Unavailable> {
+        let word = |at: u64| {
+            Ok(Field::Word { value: place.read(8 * at, 8 * (len - at).min(8))?, size: 8 })
+        };
+        let words = (0..len).step_by(8).map(word).collect::<Result<Vec<_>, _>>()?;
+        self.fields.extend_from_slice(&words);
+        Ok(words.len())
+    }
+}
+
+/// The field for the string that a pointer or an array holds.
+pub(super) fn text_field(value: &Value<'_>, limit: usize) -> Result<Field, Unavailable> {
+    let (address, len) = match value.ty {
+        // `x[1]` at the end of a struct is an old way to write `x[]`.
+        Type::Array(_, len) => (value.place.address()?, len.filter(|&len| len > 1)),
+        _ => (value.place.target().address()?, None),
+    };
+    let len = len.filter(|&len| len <= limit as u64);
+    Ok(Field::Text {
+        address,
+        limit: len.unwrap_or(limit as u64) as u16,
+        ends_at_limit: len.is_some(),
+    })
+}
+
+/// How to show a value that is one word and no more.
+fn scalar(ty: &Type<'_>) -> Option<Scalar> {
+    let (size, kind) = match *ty {
+        Type::Int(Int { size: 16, .. }) => return None,
+        Type::Pointer(ref target) if matches!(**target, Type::Char(_)) => return None,
+        Type::Int(int) | Type::Char(int) if int.signed => (int.size, ScalarKind::Signed),
+        Type::Int(int) | Type::Char(int) => (int.size, ScalarKind::Unsigned),
+        Type::Bits(size) => (size, ScalarKind::Hex),
+        Type::Pointer(_) => (8, ScalarKind::Hex),
+        Type::Bool(size) => (size, ScalarKind::Bool),
+        Type::Float(size) => (size, ScalarKind::Float),
+        Type::Enum(Int { size, signed }, die) => {
+            (size, ScalarKind::Enum(Enumerators::new(size, signed, enumerators(die)).into()))
+        }
+        _ => return None,
+    };
+    Some(Scalar { size, kind })
+}

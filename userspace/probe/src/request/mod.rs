@@ -1,0 +1,74 @@
+//! Works out what a probe asks for at one point: its filter, and the fields and layout of each of
+//! its values.
+
+mod arithmetic;
+mod capture;
+mod evaluate;
+mod filter;
+
+use adit_symbols::dwarf::Die;
+use adit_value::Layout;
+
+use self::capture::Capture;
+use self::evaluate::Evaluator;
+use crate::plan::Request;
+use crate::source::{Scope, Unavailable};
+use crate::syntax::Argument;
+use crate::{Filter, Probe, ValueError};
+
+/// What a probe comes to at one point.
+pub(crate) struct Draft {
+    pub(crate) request: Request,
+    pub(crate) values: Vec<(String, Layout)>,
+    /// For each of the probe's arguments and then its filter, why it means nothing here, if so.
+    /// That is an error only if it is so at all of the probe's points.
+    pub(crate) errors: Vec<Option<ValueError>>,
+    /// Why the filter can never pass here, if so.
+    pub(crate) blind_filter: Option<Unavailable>,
+}
+
+pub(crate) fn draft<'d>(scope: &Scope<'_, 'd>, probe: &Probe, filter: Option<&Filter>) -> Draft {
+    let evaluator = Evaluator { scope, aliases: &[] };
+    let (mut capture, mut values, mut errors) = (Capture::default(), Vec::new(), Vec::new());
+    let implied = [Argument::Parameters];
+    for argument in if probe.arguments.is_empty() { &implied[..] } else { &probe.arguments } {
+        let mut add = |key: &str, value: Result<_, _>| {
+            if values.iter().all(|(known, _)| known != key) {
+                let layout = value.map(|value| capture.add(&value));
+                values.push((
+                    key.to_owned(),
+                    layout.unwrap_or(Layout::Unavailable("not in scope here".into())),
+                ));
+            }
+        };
+        let mut add_all = |dies: Vec<Die<'d>>| {
+            let named =
+                dies.into_iter().filter_map(|die| Some((die.name()?, scope.value(die).into())));
+            named.for_each(|(name, value)| add(name, Ok(value)));
+            let needed = scope.routine().is_none() && !probe.arguments.is_empty();
+            needed.then(|| ValueError::NoVariable("$params".to_owned()))
+        };
+        errors.push(match argument {
+            Argument::Parameters => add_all(scope.parameters()),
+            Argument::Variables => add_all(scope.variables()),
+            Argument::Value { key, expr } => {
+                let value = evaluator.evaluate(expr);
+                let error = value.as_ref().err().cloned();
+                add(key, value);
+                error
+            }
+        });
+    }
+    let fields = capture.finish().unwrap_or_else(|error| {
+        errors[0] = Some(error);
+        Vec::new()
+    });
+
+    let evaluator = Evaluator { scope, aliases: &probe.arguments };
+    let outcome = filter.map(|filter| filter::compile(&evaluator, &filter.0));
+    errors.push(outcome.as_ref().and_then(|outcome| outcome.as_ref().err().cloned()));
+    let (filter, blind_filter) =
+        outcome.map(|outcome| outcome.unwrap_or_else(|_| filter::never())).unzip();
+    let request = Request { looping_frame: None, filter, fields };
+    Draft { request, values, errors, blind_filter: blind_filter.flatten() }
+}

@@ -1,0 +1,128 @@
+//! Where the x86-64 System V ABI passes arguments.
+//!
+//! DWARF often puts a parameter in the function's frame throughout, though only the prologue
+//! stores it there. At the entry it is still where the caller left it.
+
+use adit_symbols::dwarf::Die;
+use gimli::{Register, X86_64};
+
+use super::{Place, Type, Unavailable};
+use crate::term::Term;
+
+const INTEGER_REGISTERS: [Register; 6] =
+    [X86_64::RDI, X86_64::RSI, X86_64::RDX, X86_64::RCX, X86_64::R8, X86_64::R9];
+const VECTOR_REGISTERS: u16 = 8;
+/// How deeply structs and arrays are looked into.
+const MAX_DEPTH: usize = 16;
+
+/// The class of eight bytes of a value. When members share them, the greater wins.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Class {
+    Padding,
+    Vector,
+    Integer,
+}
+
+enum Passing {
+    Registers(Vec<Class>),
+    Stack,
+}
+
+/// Where each of `parameters` is at the entry of `function`. The list stops short at the first
+/// whose type leaves a doubt.
+pub(super) fn at_entry<'d>(function: Die<'d>, parameters: &[Die<'d>]) -> Vec<Place> {
+    let returns_through_pointer = match Type::of(function) {
+        result @ Type::Struct(_) => passing(&result).map(|how| matches!(how, Passing::Stack)),
+        _ => Some(false),
+    };
+    let Some(returns_through_pointer) = returns_through_pointer else { return Vec::new() };
+
+    let mut integers = &INTEGER_REGISTERS[usize::from(returns_through_pointer)..];
+    let mut vectors = 0..VECTOR_REGISTERS;
+    let mut stack = 0u64;
+    let place = |parameter: &Die<'d>| {
+        let ty = Type::of(*parameter);
+        if let Passing::Registers(classes) = passing(&ty)? {
+            let count = |class| classes.iter().filter(|&&other| other == class).count();
+            if count(Class::Integer) <= integers.len() && count(Class::Vector) <= vectors.len() {
+                let pieces = classes.iter().map(|class| {
+                    let register = match class {
+                        Class::Integer => integers.split_off_first().copied(),
+                        Class::Vector => vectors.next().map(|n| Register(X86_64::XMM0.0 + n)),
+                        Class::Padding => None,
+                    };
+                    let word = register.map(|register| Place::Word(register.into()));
+                    (64, word.ok_or(Unavailable::OPTIMIZED_OUT).into())
+                });
+                return Some(Place::Pieces(pieces.collect()));
+            }
+        }
+        let offset = stack.checked_next_multiple_of(alignment(&ty, MAX_DEPTH).max(8))?;
+        stack = offset.checked_add(ty.size()?)?;
+        // The return address is between the stack pointer and the arguments.
+        Some(Place::Memory(Term::from(X86_64::RSP).plus(8).plus(offset)))
+    };
+    parameters.iter().map_while(place).collect()
+}
+
+fn passing(ty: &Type<'_>) -> Option<Passing> {
+    let size = ty.size()?;
+    match ty {
+        Type::Unsupported("long double", _) => return Some(Passing::Stack),
+        Type::Unsupported(..) | Type::Array(..) => return None,
+        Type::Struct(die) if !is_c(*die) => return None,
+        _ if size > 16 => return Some(Passing::Stack),
+        _ => {}
+    }
+    let mut classes = vec![Class::Padding; size.div_ceil(8) as usize];
+    let aligned = classify(ty, 0, &mut classes, MAX_DEPTH)?;
+    Some(if aligned { Passing::Registers(classes) } else { Passing::Stack })
+}
+
+/// In other languages, how a struct is passed depends on more than its members.
+fn is_c(die: Die<'_>) -> bool {
+    use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99};
+    matches!(
+        die.unit().language(),
+        Some(DW_LANG_C | DW_LANG_C89 | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17)
+    )
+}
+
+/// Merges the classes of a value at `offset` into `classes`. Returns whether it is aligned.
+fn classify(ty: &Type<'_>, offset: u64, classes: &mut [Class], depth: usize) -> Option<bool> {
+    let depth = depth.checked_sub(1)?;
+    let class = match ty {
+        Type::Struct(_) => {
+            return ty.members()?.iter().try_fold(true, |aligned, member| {
+                let (offset, byte) = (offset.checked_add(member.bit_offset / 8)?, Type::Bits(1));
+                let ty = if member.bits.is_some() { &byte } else { &member.ty };
+                Some(aligned & classify(ty, offset, classes, depth)?)
+            });
+        }
+        Type::Array(element, len) => {
+            return (0..len.unwrap_or(0).min(16)).try_fold(true, |aligned, index| {
+                let offset = offset.checked_add(index.checked_mul(element.size()?)?)?;
+                Some(aligned & classify(element, offset, classes, depth)?)
+            });
+        }
+        Type::Float(_) => Class::Vector,
+        _ => ty.int().map(|_| Class::Integer)?,
+    };
+    let size = ty.size()?;
+    for word in classes.iter_mut().skip((offset / 8) as usize).take(size.div_ceil(8) as usize) {
+        *word = class.max(*word);
+    }
+    Some(offset.is_multiple_of(size))
+}
+
+fn alignment(ty: &Type<'_>, depth: usize) -> u64 {
+    let Some(depth) = depth.checked_sub(1) else { return 1 };
+    match ty {
+        Type::Struct(die) => die.number(gimli::DW_AT_alignment).unwrap_or_else(|| {
+            let members = ty.members().unwrap_or_default();
+            members.iter().map(|member| alignment(&member.ty, depth)).max().unwrap_or(1)
+        }),
+        Type::Array(element, _) => alignment(element, depth),
+        _ => ty.size().unwrap_or(1).min(16),
+    }
+}

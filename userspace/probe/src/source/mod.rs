@@ -1,0 +1,19 @@
+//! The program as its source has it: variables, their types, and where they are kept.
+
+mod convention;
+mod expression;
+mod globals;
+mod place;
+mod scope;
+mod types;
+
+pub(crate) use place::{Place, Unavailable};
+pub(crate) use scope::Scope;
+pub(crate) use types::{Int, Member, Type, enumerators};
+
+/// Something with a type, and a place to read it from.
+#[derive(Clone)]
+pub(crate) struct Value<'d> {
+    pub(crate) ty: Type<'d>,
+    pub(crate) place: Place,
+}

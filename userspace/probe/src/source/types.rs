@@ -1,0 +1,261 @@
+//! Types, with typedefs and qualifiers seen through.
+
+use std::fmt;
+use std::sync::Arc;
+
+use adit_symbols::dwarf::Die;
+use gimli::{AttributeValue, Operation};
+
+/// The longest chain of typedefs, pointers, arrays or anonymous members that is followed. It ends
+/// the cycles of a damaged file.
+const MAX_DEPTH: usize = 64;
+
+#[derive(Clone)]
+pub(crate) enum Type<'d> {
+    Void,
+    Int(Int),
+    /// An integer that is shown in hexadecimal.
+    Bits(u8),
+    /// Plain `char`, whose arrays and pointers are strings.
+    Char(Int),
+    Bool(u8),
+    Float(u8),
+    Enum(Int, Die<'d>),
+    Pointer(Arc<Type<'d>>),
+    /// The length is `None` for a flexible or variable one.
+    Array(Arc<Type<'d>>, Option<u64>),
+    /// A struct or union. Its members are read when they are asked for, as they may lead back to it.
+    Struct(Die<'d>),
+    Function,
+    /// One whose values cannot be shown, with its name and size.
+    Unsupported(&'d str, u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Int {
+    /// In bytes: 1 to 8, or 16.
+    pub(crate) size: u8,
+    pub(crate) signed: bool,
+}
+
+impl Int {
+    pub(crate) const INT: Self = Self { size: 4, signed: true };
+    pub(crate) const LONG: Self = Self { size: 8, signed: true };
+    pub(crate) const ADDRESS: Self = Self { size: 8, signed: false };
+}
+
+#[derive(Clone)]
+pub(crate) struct Member<'d> {
+    pub(crate) name: &'d str,
+    pub(crate) ty: Type<'d>,
+    pub(crate) bit_offset: u64,
+    /// The width, of a bit field.
+    pub(crate) bits: Option<u64>,
+}
+
+impl<'d> Type<'d> {
+    /// The type of a variable or member.
+    pub(crate) fn of(die: Die<'d>) -> Self {
+        Self::read(die.follow(gimli::DW_AT_type), MAX_DEPTH)
+    }
+
+    /// The type that `die` is.
+    pub(crate) fn new(die: Die<'d>) -> Self {
+        Self::read(Some(die), MAX_DEPTH)
+    }
+
+    fn read(die: Option<Die<'d>>, depth: usize) -> Self {
+        let Some(die) = die else { return Self::Void };
+        let die = die.follow(gimli::DW_AT_signature).unwrap_or(die);
+        let size = die.number(gimli::DW_AT_byte_size).unwrap_or(0);
+        let unsupported = || Self::Unsupported(die.name().unwrap_or("this type"), size);
+        let Some(depth) = depth.checked_sub(1) else { return unsupported() };
+        let inner = || Self::read(die.follow(gimli::DW_AT_type), depth);
+        match die.tag() {
+            gimli::DW_TAG_typedef
+            | gimli::DW_TAG_const_type
+            | gimli::DW_TAG_volatile_type
+            | gimli::DW_TAG_restrict_type
+            | gimli::DW_TAG_atomic_type => inner(),
+            gimli::DW_TAG_base_type => Self::base(die, size).unwrap_or_else(unsupported),
+            gimli::DW_TAG_pointer_type
+            | gimli::DW_TAG_reference_type
+            | gimli::DW_TAG_rvalue_reference_type => inner().pointer(),
+            gimli::DW_TAG_enumeration_type if (1..=8).contains(&size) => {
+                let negative = |die: Die<'_>| {
+                    matches!(die.own(gimli::DW_AT_const_value), Some(AttributeValue::Sdata(..0)))
+                };
+                let signed =
+                    inner().int().map_or_else(|| die.children().any(negative), |i| i.signed);
+                Self::Enum(Int { size: size as u8, signed }, die)
+            }
+            gimli::DW_TAG_array_type => {
+                let lengths: Vec<_> = die.children().take(depth).map(array_length).collect();
+                lengths.into_iter().rfold(inner(), |element, len| Self::Array(element.into(), len))
+            }
+            gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
+                Self::Struct(die)
+            }
+            gimli::DW_TAG_subroutine_type => Self::Function,
+            _ => unsupported(),
+        }
+    }
+
+    fn base(die: Die<'d>, size: u64) -> Option<Self> {
+        let AttributeValue::Encoding(encoding) = die.own(gimli::DW_AT_encoding)? else {
+            return None;
+        };
+        let signed = matches!(encoding, gimli::DW_ATE_signed | gimli::DW_ATE_signed_char);
+        let int = Int { size: u8::try_from(size).ok()?, signed };
+        Some(match (encoding, size) {
+            (gimli::DW_ATE_float, 4 | 8) => Self::Float(int.size),
+            (gimli::DW_ATE_boolean, 1..=8) => Self::Bool(int.size),
+            (_, 1) if die.name() == Some("char") => Self::Char(int),
+            (
+                gimli::DW_ATE_signed
+                | gimli::DW_ATE_unsigned
+                | gimli::DW_ATE_signed_char
+                | gimli::DW_ATE_unsigned_char
+                | gimli::DW_ATE_UTF,
+                1..=8 | 16,
+            ) => Self::Int(int),
+            _ => return None,
+        })
+    }
+
+    pub(crate) fn pointer(self) -> Self {
+        Self::Pointer(self.into())
+    }
+
+    /// How it takes part in integer arithmetic, if it does.
+    pub(crate) fn int(&self) -> Option<Int> {
+        match *self {
+            Self::Int(int) | Self::Char(int) | Self::Enum(int, _) => Some(int),
+            Self::Bits(size) | Self::Bool(size) => Some(Int { size, signed: false }),
+            Self::Pointer(_) => Some(Int::ADDRESS),
+            _ => None,
+        }
+    }
+
+    /// Its size in bytes, if that is known.
+    pub(crate) fn size(&self) -> Option<u64> {
+        match self {
+            Self::Float(size) => Some((*size).into()),
+            Self::Array(element, len) => element.size()?.checked_mul((*len)?),
+            Self::Struct(die) => definition(*die)?.number(gimli::DW_AT_byte_size),
+            Self::Unsupported(_, size) => Some(*size),
+            _ => self.int().map(|int| int.size.into()),
+        }
+    }
+
+    /// The members of a struct, with those of its anonymous members and bases among them. `None`
+    /// for any other type, and for a struct that the binary only declares.
+    pub(crate) fn members(&self) -> Option<Vec<Member<'d>>> {
+        let (Self::Struct(die), mut members) = (self, Vec::new()) else { return None };
+        add_members(definition(*die)?, 0, &mut Vec::new(), &mut members);
+        Some(members)
+    }
+}
+
+/// The value of an enumerator or constant, sign-extended if the file gives a sign.
+pub(super) fn integer_constant(value: &AttributeValue<adit_symbols::Reader<'_>>) -> Option<u64> {
+    value.udata_value().or_else(|| value.sdata_value().map(|n| n as u64))
+}
+
+/// The names and values of an enum.
+pub(crate) fn enumerators<'d>(die: Die<'d>) -> impl Iterator<Item = (u64, &'d str)> {
+    let value = |die: Die<'d>| integer_constant(&die.own(gimli::DW_AT_const_value)?);
+    die.children().filter_map(move |die| Some((value(die)?, die.name()?)))
+}
+
+fn array_length(subrange: Die<'_>) -> Option<u64> {
+    let by_bound = || subrange.number(gimli::DW_AT_upper_bound)?.checked_add(1);
+    // `x[0]` at the end of a struct is the old way to write `x[]`.
+    subrange.number(gimli::DW_AT_count).or_else(by_bound).filter(|&len| len != 0)
+}
+
+/// The struct itself, or the definition that another unit has for it.
+fn definition(die: Die<'_>) -> Option<Die<'_>> {
+    if !die.has(gimli::DW_AT_declaration) {
+        return Some(die);
+    }
+    let mut found = die.unit().info().named(die.name()?).ok()?;
+    found.retain(|other| other.tag() == die.tag() && !other.has(gimli::DW_AT_declaration));
+    // C lets two files give one name to different structs, and nothing says which is meant.
+    let size = |die: &Die<'_>| die.number(gimli::DW_AT_byte_size);
+    found.first().copied().filter(|first| found.iter().all(|other| size(other) == size(first)))
+}
+
+/// `outer` is the structs that this one is an anonymous part of.
+fn add_members<'d>(die: Die<'d>, base: u64, outer: &mut Vec<Die<'d>>, all: &mut Vec<Member<'d>>) {
+    if outer.len() == MAX_DEPTH || outer.contains(&die) {
+        return;
+    }
+    outer.push(die);
+    for child in die.children() {
+        let is_part = matches!(child.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance);
+        let offset = bit_offset(child).filter(|_| is_part && !child.has(gimli::DW_AT_declaration));
+        let Some(bit_offset) = offset.map(|offset| base.wrapping_add(offset)) else { continue };
+        match (child.name(), Type::of(child)) {
+            (Some(name), ty) => {
+                let bits = child.number(gimli::DW_AT_bit_size);
+                all.push(Member { name, ty, bit_offset, bits });
+            }
+            (None, Type::Struct(inner)) if let Some(inner) = definition(inner) => {
+                add_members(inner, bit_offset, outer, all);
+            }
+            (None, _) => {}
+        }
+    }
+    outer.pop();
+}
+
+fn bit_offset(member: Die<'_>) -> Option<u64> {
+    if let Some(offset) = member.number(gimli::DW_AT_data_bit_offset) {
+        return Some(offset);
+    }
+    let bytes = match member.own(gimli::DW_AT_data_member_location) {
+        None => 0,
+        Some(AttributeValue::Exprloc(expression)) => {
+            match expression.operations(member.unit().raw().encoding()).next().ok()?? {
+                Operation::PlusConstant { value } => value,
+                _ => return None,
+            }
+        }
+        Some(offset) => offset.udata_value()?,
+    };
+    // Before DWARF 5, a bit field counts from the most significant bit of its storage unit.
+    let from_top = member.own(gimli::DW_AT_bit_offset).and_then(|value| integer_constant(&value));
+    let within = from_top.map_or(Some(0), |from_top| {
+        let storage = member.number(gimli::DW_AT_byte_size).or_else(|| Type::of(member).size())?;
+        let below = from_top.wrapping_add(member.number(gimli::DW_AT_bit_size)?);
+        Some(storage.wrapping_mul(8).wrapping_sub(below))
+    })?;
+    Some(bytes.wrapping_mul(8).wrapping_add(within))
+}
+
+impl fmt::Display for Type<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let named = |die: &Die<'_>| die.name().unwrap_or("{...}").escape_debug().to_string();
+        match self {
+            Self::Void => write!(f, "void"),
+            Self::Int(Int { size, signed }) => {
+                write!(f, "{}int{}_t", if *signed { "" } else { "u" }, 8 * u32::from(*size))
+            }
+            Self::Bits(size) => write!(f, "uint{}_t", 8 * size),
+            Self::Char(_) => write!(f, "char"),
+            Self::Bool(_) => write!(f, "bool"),
+            Self::Float(size) => write!(f, "{}", if *size == 4 { "float" } else { "double" }),
+            Self::Enum(_, die) => write!(f, "enum {}", named(die)),
+            Self::Pointer(target) => write!(f, "{target} *"),
+            Self::Array(element, Some(len)) => write!(f, "{element}[{len}]"),
+            Self::Array(element, None) => write!(f, "{element}[]"),
+            Self::Struct(die) if die.tag() == gimli::DW_TAG_union_type => {
+                write!(f, "union {}", named(die))
+            }
+            Self::Struct(die) => write!(f, "struct {}", named(die)),
+            Self::Function => write!(f, "function"),
+            Self::Unsupported(name, _) => write!(f, "{}", name.escape_debug()),
+        }
+    }
+}

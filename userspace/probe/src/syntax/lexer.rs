@@ -1,0 +1,122 @@
+//! The tokens of an expression, which are C's.
+
+use super::{Cast, Cursor, SyntaxError, is_blank, is_name_char};
+
+/// Each before any that it starts with.
+const PUNCTUATION: [&str; 28] = [
+    "->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "!~", "+", "-", "*", "/", "%", "&", "|",
+    "^", "~", "!", "<", ">", "(", ")", "[", "]", ".", "?",
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Token<'t> {
+    Name(&'t str),
+    /// `$name`
+    Special(&'t str),
+    /// An integer, with the size and signedness that C gives it.
+    Integer {
+        value: u64,
+        size: u8,
+        signed: bool,
+    },
+    Float(f64),
+    String(Vec<u8>),
+    /// `:u32`
+    Cast(Cast),
+    Punctuation(&'static str),
+    End,
+}
+
+impl<'t> Cursor<'t> {
+    /// The next token, and where it starts.
+    pub(super) fn token(&mut self) -> Result<(Self, Token<'t>), SyntaxError> {
+        self.take_while(is_blank);
+        let start = *self;
+        let token = match self.rest.chars().next() {
+            None => Token::End,
+            Some('0'..='9') => self.number()?,
+            Some('"') => Token::String(self.quoted('"')?),
+            Some('\'') => match self.quoted('\'')?[..] {
+                [byte] => Token::Integer { value: byte.into(), size: 4, signed: true },
+                _ => return Err(start.error("a string goes in double quotes")),
+            },
+            Some(c) if is_name_char(c) => Token::Name(self.take_while(is_name_char)),
+            _ if self.eat("$") => Token::Special(self.take_while(is_name_char)),
+            _ if self.eat(":") => {
+                let mut after = *self;
+                match Cast::named(after.take_while(is_name_char)) {
+                    Some(cast) => {
+                        *self = after;
+                        Token::Cast(cast)
+                    }
+                    None => Token::Punctuation(":"),
+                }
+            }
+            Some(c) => match PUNCTUATION.into_iter().find(|mark| self.eat(mark)) {
+                Some(mark) => Token::Punctuation(mark),
+                None if c == '=' => return Err(start.error("to compare, write `==`")),
+                None => return Err(start.error(format!("unexpected `{}`", c.escape_debug()))),
+            },
+        };
+        Ok((start, token))
+    }
+
+    fn number(&mut self) -> Result<Token<'t>, SyntaxError> {
+        let start = *self;
+        let mut text = self.take_while(|c| is_name_char(c) || c == '.').to_ascii_lowercase();
+        let is_float = !text.starts_with("0x") && text.contains(['.', 'e']);
+        if is_float && text.ends_with('e') && (self.eat("-") || self.eat("+")) {
+            self.take_while(is_name_char);
+            text = start.rest[..start.rest.len() - self.rest.len()].to_ascii_lowercase();
+        }
+        let invalid = || start.error(format!("`{text}` is not a number of at most 64 bits"));
+        if is_float {
+            return text.trim_end_matches('f').parse().map(Token::Float).map_err(|_| invalid());
+        }
+
+        let digits = text.trim_end_matches(['u', 'l']);
+        let (unsigned, long) = (text[digits.len()..].contains('u'), text.contains('l'));
+        let (radix, digits) = match digits.as_bytes() {
+            [b'0', b'x', ..] => (16, &digits[2..]),
+            [b'0', b'b', ..] => (2, &digits[2..]),
+            [b'0', _, ..] => (8, digits),
+            _ => (10, digits),
+        };
+        let value = u64::from_str_radix(&digits.replace('_', ""), radix).map_err(|_| invalid())?;
+        let (size, signed) = match value {
+            ..=0x7fff_ffff if !long => (4, !unsigned),
+            ..=0xffff_ffff if !long && (unsigned || radix != 10) => (4, false),
+            _ => (8, !unsigned && i64::try_from(value).is_ok()),
+        };
+        Ok(Token::Integer { value, size, signed })
+    }
+
+    fn quoted(&mut self, quote: char) -> Result<Vec<u8>, SyntaxError> {
+        let start = *self;
+        self.rest = &self.rest[1..];
+        let mut bytes = Vec::new();
+        loop {
+            bytes.extend(self.take_while(|c| c != quote && c != '\\').bytes());
+            let escape = *self;
+            let (byte, len) = match self.rest.as_bytes() {
+                [] | [b'\\'] => return Err(start.error(format!("this {quote} is never closed"))),
+                [b'\\', b'n', ..] => (Some(b'\n'), 2),
+                [b'\\', b'r', ..] => (Some(b'\r'), 2),
+                [b'\\', b't', ..] => (Some(b'\t'), 2),
+                [b'\\', b'0', ..] => (Some(0), 2),
+                [b'\\', byte @ (b'\\' | b'"' | b'\''), ..] => (Some(*byte), 2),
+                [b'\\', b'x', ..] => {
+                    (self.rest.get(2..4).and_then(|hex| u8::from_str_radix(hex, 16).ok()), 4)
+                }
+                [b'\\', ..] => (None, 0),
+                _ => {
+                    self.rest = &self.rest[1..];
+                    return Ok(bytes);
+                }
+            };
+            let known = r#"the escapes are \n \r \t \0 \\ \" \' and \xNN"#;
+            bytes.push(byte.ok_or_else(|| escape.error(known))?);
+            self.rest = &self.rest[len..];
+        }
+    }
+}

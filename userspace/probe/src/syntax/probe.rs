@@ -1,0 +1,161 @@
+//! A probe, in perf's grammar.
+//!
+//! ```text
+//! [NAME=]FUNC[@FILE][:LINE|+OFFSET] [[NAME=]EXPR[:TYPE]]...
+//! [NAME=]FILE:LINE [[NAME=]EXPR[:TYPE]]...
+//! ```
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use super::{Cursor, Expr, SyntaxError, is_blank, is_name_char};
+
+/// How source files' names end. Anything else before a colon is a function, such as `f.part.0`.
+const SOURCE_EXTENSIONS: [&str; 20] = [
+    "c", "h", "cc", "hh", "cpp", "hpp", "cxx", "hxx", "c++", "tcc", "ipp", "inl", "inc", "def",
+    "s", "y", "l", "rs", "go", "zig",
+];
+
+/// A place in a program, and the values to show there.
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub(crate) name: String,
+    /// The place, as it was typed.
+    pub(crate) place: String,
+    pub(crate) target: Target,
+    pub(crate) arguments: Vec<Argument>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Target {
+    Function { name: String, file: Option<PathBuf>, position: Position },
+    Line { file: PathBuf, line: u64 },
+}
+
+/// A place within a function.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Position {
+    Entry,
+    /// This many lines below the one that declares it.
+    Line(u64),
+    /// This many bytes past its entry.
+    Offset(u64),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Argument {
+    /// `$params`
+    Parameters,
+    /// `$vars`
+    Variables,
+    /// An expression, and the key that it is shown under.
+    Value { key: String, expr: Expr },
+}
+
+impl Probe {
+    /// What its events are called: the name that it was given, or else its place.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+impl FromStr for Probe {
+    type Err = SyntaxError;
+
+    fn from_str(text: &str) -> Result<Self, SyntaxError> {
+        let whole = Cursor::new(text);
+        let mut words = text.split(is_blank).filter(|word| !word.is_empty()).map(|w| whole.at(w));
+        let first = words.next().ok_or_else(|| whole.error("expected a function or FILE:LINE"))?;
+        let (name, place) = split_name(first);
+        Ok(Self {
+            name: name.unwrap_or(place.rest).to_owned(),
+            place: place.rest.to_owned(),
+            target: Target::parse(place)?,
+            arguments: words.map(Argument::parse).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl Target {
+    fn parse(mut cursor: Cursor<'_>) -> Result<Self, SyntaxError> {
+        let start = cursor;
+        if let Some((file, line)) = cursor.rest.rsplit_once(':')
+            && (is_source_file(file) || file.starts_with('@'))
+            && !file.trim_start_matches('@').contains('@')
+        {
+            let file = file.trim_start_matches('@').into();
+            return Ok(Self::Line { file, line: number(cursor.at(line), "a line number")? });
+        }
+
+        let name = cursor.take_while(|c| !"@:+%;".contains(c));
+        if name.is_empty() {
+            return Err(start.error("expected a function or FILE:LINE"));
+        }
+        if is_source_file(name) {
+            return Err(cursor.error("expected `:LINE` after the file"));
+        }
+        let (mut file, mut position) = (None, Position::Entry);
+        while !cursor.rest.is_empty() {
+            let at = cursor;
+            let operand = |cursor: &mut Cursor<'_>| {
+                let digits = cursor.take_while(is_name_char);
+                number(cursor.at(digits), "a number")
+            };
+            if file.is_none() && cursor.eat("@") {
+                file = Some(cursor.take_while(|c| !":+%;".contains(c)).into());
+            } else if position == Position::Entry && cursor.eat(":") {
+                position = Position::Line(operand(&mut cursor)?);
+            } else if position == Position::Entry && cursor.eat("+") {
+                position = Position::Offset(operand(&mut cursor)?);
+            } else if cursor.eat("%return") {
+                return Err(at.error("adit has no return probes"));
+            } else {
+                return Err(at.error("a function takes `@FILE`, and one of `:LINE` and `+OFFSET`"));
+            }
+        }
+        if matches!(position, Position::Line(0)) {
+            position = Position::Entry;
+        }
+        Ok(Self::Function { name: name.to_owned(), file, position })
+    }
+}
+
+impl Argument {
+    fn parse(word: Cursor<'_>) -> Result<Self, SyntaxError> {
+        Ok(match word.rest {
+            "$params" => Self::Parameters,
+            "$vars" => Self::Variables,
+            _ => {
+                let (name, text) = split_name(word);
+                let expr = Expr::parse(text)?;
+                let untyped = match (&expr, text.rest.rsplit_once(':')) {
+                    (Expr::Cast(..), Some((value, _))) if !text.rest.ends_with(')') => value,
+                    _ => text.rest,
+                };
+                Self::Value { key: name.unwrap_or(untyped).to_owned(), expr }
+            }
+        })
+    }
+}
+
+/// Splits off a leading `NAME=`.
+fn split_name(word: Cursor<'_>) -> (Option<&str>, Cursor<'_>) {
+    let mut after = word;
+    let name = after.take_while(is_name_char);
+    let named = !name.is_empty() && after.eat("=") && !after.rest.starts_with('=');
+    if named { (Some(name), after) } else { (None, word) }
+}
+
+fn is_source_file(text: &str) -> bool {
+    let extension = text.rsplit_once('.').map_or("", |(_, extension)| extension);
+    text.contains('/')
+        || SOURCE_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension))
+}
+
+fn number(text: Cursor<'_>, what: &str) -> Result<u64, SyntaxError> {
+    let parsed = match text.rest.strip_prefix("0x").or(text.rest.strip_prefix("0X")) {
+        Some(hex) => u64::from_str_radix(hex, 16),
+        None => text.rest.parse(),
+    };
+    parsed.map_err(|_| text.error(format!("expected {what}")))
+}

@@ -1,0 +1,200 @@
+//! An executable or shared library, with the files that hold its debug information.
+
+use std::fs::File;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use gimli::Endianity;
+use object::read::elf::ProgramHeader;
+use object::{Architecture, Object, ObjectKind, elf};
+
+use crate::debug_file::DebugFiles;
+use crate::dwarf::DebugInfo;
+use crate::elf::Elf;
+use crate::{Address, Error, FileOffset, Frames, Root, Symbols};
+
+/// The instruction set of a [`Binary`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Arch {
+    X86_64,
+    Arm64,
+    Other,
+}
+
+/// An executable or shared library.
+pub struct Binary {
+    elf: Elf,
+    arch: Arch,
+    segments: Vec<Segment>,
+    root: Root,
+    debug_files: OnceLock<DebugFiles>,
+}
+
+/// A program header.
+struct Segment {
+    kind: u32,
+    executable: bool,
+    address: Address,
+    offset: u64,
+    file_size: u64,
+    memory_size: u64,
+    align: u64,
+}
+
+impl Binary {
+    /// Opens the file at `path` in `root`, which is also where its debug files are looked for.
+    pub fn open(path: &Path, root: Root) -> Result<Self, Error> {
+        let file = root.open(path).map_err(|cause| Error::Io { path: path.into(), cause })?;
+        Self::from_file(file, path.into(), root)
+    }
+
+    /// Takes an open file that is, or once was, at `path` in `root`.
+    pub fn from_file(file: File, path: PathBuf, root: Root) -> Result<Self, Error> {
+        let elf = Elf::new(file, path)?;
+        let loadable = |kind| matches!(kind, ObjectKind::Executable | ObjectKind::Dynamic);
+        let Some(object) = elf.object().filter(|object| loadable(object.kind())) else {
+            return Err(Error::NotElf { path: elf.path });
+        };
+        let arch = match object.architecture() {
+            Architecture::X86_64 => Arch::X86_64,
+            Architecture::Aarch64 => Arch::Arm64,
+            _ => Arch::Other,
+        };
+        let segments = match &object {
+            object::File::Elf32(file) => Segment::all(file.elf_program_headers(), file.endian()),
+            object::File::Elf64(file) => Segment::all(file.elf_program_headers(), file.endian()),
+            _ => Vec::new(),
+        };
+        Ok(Self { elf, arch, segments, root, debug_files: OnceLock::new() })
+    }
+
+    /// Where the file is, for the processes that run it.
+    pub fn path(&self) -> &Path {
+        &self.elf.path
+    }
+
+    /// The file itself, which stays the same whatever happens to its path.
+    pub fn file(&self) -> &File {
+        &self.elf.file
+    }
+
+    /// Its instruction set.
+    pub fn arch(&self) -> Arch {
+        self.arch
+    }
+
+    /// The dynamic loader that it asks for.
+    pub fn interpreter(&self) -> Option<&[u8]> {
+        self.contents(self.segment(elf::PT_INTERP)?)?.split(|&byte| byte == 0).next()
+    }
+
+    /// Whether it is a program rather than a library.
+    pub fn is_executable(&self) -> bool {
+        let Some(object) = self.elf.object() else { return false };
+        let flags = self.segment(elf::PT_DYNAMIC).and_then(|dynamic| self.contents(dynamic));
+        let word = |bytes| self.elf.endian.read_u64(bytes);
+        let says_pie = |entry| {
+            let (tag, value) = <[u8]>::split_at(entry, 8);
+            word(tag) == elf::DT_FLAGS_1 as u64 && word(value) & u64::from(elf::DF_1_PIE) != 0
+        };
+        object.kind() == ObjectKind::Executable
+            || flags.unwrap_or_default().chunks_exact(16).any(says_pie)
+    }
+
+    /// The size and alignment of its block of thread-local storage.
+    pub fn tls_block(&self) -> Option<(u64, u64)> {
+        self.segment(elf::PT_TLS).map(|tls| (tls.memory_size, tls.align.max(1)))
+    }
+
+    /// Where the byte at `address` is in the file.
+    pub fn file_offset(&self, address: Address) -> Option<FileOffset> {
+        let segment = self.loaded_at(address)?;
+        segment.offset.checked_add(address - segment.address).map(FileOffset)
+    }
+
+    /// The bytes from `address` to the end of its segment.
+    pub fn bytes_from(&self, address: Address) -> Option<&[u8]> {
+        let segment = self.loaded_at(address)?;
+        self.contents(segment)?.get(usize::try_from(address - segment.address).ok()?..)
+    }
+
+    /// The bytes of `range`, if the file has them all.
+    pub fn bytes(&self, range: &Range<Address>) -> Option<&[u8]> {
+        self.bytes_from(range.start)?.get(..usize::try_from(range.end - range.start).ok()?)
+    }
+
+    /// Each executable segment, with its address.
+    pub fn code(&self) -> impl Iterator<Item = (Address, &[u8])> {
+        let code = self.segments.iter().filter(|s| s.kind == elf::PT_LOAD && s.executable);
+        code.filter_map(|segment| Some((segment.address, self.contents(segment)?)))
+    }
+
+    /// Whether `address` is in a section of code. Debug information for what the linker has
+    /// discarded points elsewhere, usually at 0.
+    pub fn is_code(&self, address: Address) -> bool {
+        match self.elf.sections() {
+            [] => self.loaded_at(address).is_some_and(|segment| segment.executable),
+            sections => sections.iter().any(|s| s.is_code && s.addresses.contains(&address)),
+        }
+    }
+
+    /// Whether it offers a function called `name` to other binaries. Opens no debug file.
+    pub fn exports(&self, name: &str) -> bool {
+        crate::symbols::exports(&self.elf, name)
+    }
+
+    /// Its symbols, with those of its debug file.
+    pub fn symbols(&self) -> Symbols<'_> {
+        Symbols::new(&self.elf, self.debug_elf())
+    }
+
+    /// Its call frame information.
+    pub fn frames(&self) -> Frames<'_> {
+        Frames::new(self, &self.elf, self.debug_elf())
+    }
+
+    /// Its DWARF, from the file itself or from a separate one. `None` if there is none.
+    pub fn debug_info(&self) -> Result<Option<DebugInfo<'_>>, Error> {
+        let elf = self.debug_elf();
+        let shared = self.debug_files().shared.as_ref();
+        elf.section(".debug_info").map(|_| DebugInfo::new(self, elf, shared)).transpose()
+    }
+
+    fn debug_files(&self) -> &DebugFiles {
+        self.debug_files.get_or_init(|| DebugFiles::find(&self.elf, &self.root))
+    }
+
+    fn debug_elf(&self) -> &Elf {
+        self.debug_files().separate.as_ref().unwrap_or(&self.elf)
+    }
+
+    fn segment(&self, kind: u32) -> Option<&Segment> {
+        self.segments.iter().find(|segment| segment.kind == kind)
+    }
+
+    fn loaded_at(&self, address: Address) -> Option<&Segment> {
+        self.segments.iter().find(|s| s.kind == elf::PT_LOAD && address - s.address < s.file_size)
+    }
+
+    fn contents(&self, segment: &Segment) -> Option<&[u8]> {
+        let from = self.elf.bytes.get(usize::try_from(segment.offset).ok()?..)?;
+        from.get(..usize::try_from(segment.file_size).ok()?)
+    }
+}
+
+impl Segment {
+    fn all<H: ProgramHeader>(headers: &[H], endian: H::Endian) -> Vec<Self> {
+        let segment = |header: &H| Self {
+            kind: header.p_type(endian),
+            executable: header.p_flags(endian) & elf::PF_X != 0,
+            address: Address(header.p_vaddr(endian).into()),
+            offset: header.p_offset(endian).into(),
+            file_size: header.p_filesz(endian).into(),
+            memory_size: header.p_memsz(endian).into(),
+            align: header.p_align(endian).into(),
+        };
+        headers.iter().map(segment).collect()
+    }
+}

@@ -1,0 +1,156 @@
+//! DWARF, parsed one unit at a time and only as far as a question needs.
+//!
+//! Opening a [`DebugInfo`] reads the unit headers and nothing else. A search by name finds the few
+//! units that can mention it by looking for bytes, and only those get an outline of their entries.
+
+mod die;
+mod lines;
+mod locations;
+mod outline;
+mod search;
+mod unit;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use gimli::{SectionId, UnitType};
+use rayon::prelude::*;
+
+pub use self::die::{Die, DieId};
+pub use self::lines::{Lines, Row};
+pub use self::locations::{LocationEntry, View};
+pub use self::unit::Unit;
+use self::unit::UnitState;
+use crate::elf::Elf;
+use crate::{Address, Binary, Error, Reader};
+
+/// The sections that are read, the largest first.
+const SECTIONS: [SectionId; 13] = [
+    SectionId::DebugInfo,
+    SectionId::DebugLocLists,
+    SectionId::DebugLoc,
+    SectionId::DebugLine,
+    SectionId::DebugStr,
+    SectionId::DebugAbbrev,
+    SectionId::DebugTypes,
+    SectionId::DebugRngLists,
+    SectionId::DebugRanges,
+    SectionId::DebugStrOffsets,
+    SectionId::DebugAddr,
+    SectionId::DebugLineStr,
+    SectionId::DebugAranges,
+];
+
+/// The debug information of one binary.
+pub struct DebugInfo<'d> {
+    binary: &'d Binary,
+    elf: &'d Elf,
+    dwarf: Arc<gimli::Dwarf<Reader<'d>>>,
+    /// The units of `.debug_info`, then those of the shared file's, then those of `.debug_types`.
+    units: Vec<UnitState<'d>>,
+    own_units: Range<usize>,
+    shared_units: Range<usize>,
+    type_units: HashMap<gimli::DebugTypeSignature, DieId>,
+    /// Which unit covers which code, in order of address.
+    unit_ranges: OnceLock<Vec<(Range<Address>, usize)>>,
+}
+
+impl<'d> DebugInfo<'d> {
+    pub(crate) fn new(
+        binary: &'d Binary,
+        elf: &'d Elf,
+        shared: Option<&'d Elf>,
+    ) -> Result<Self, Error> {
+        let mut dwarf = load(elf)?;
+        if let Some(shared) = shared {
+            dwarf.set_sup(load(shared)?);
+        }
+        let dwarf = Arc::new(dwarf);
+
+        let mut units = Vec::new();
+        let mut add = |dwarf: &Arc<_>, headers: &mut dyn Iterator<Item = gimli::Result<_>>| {
+            let start = units.len();
+            for header in headers {
+                let header =
+                    header.map_err(|cause| Error::Dwarf { path: elf.path.clone(), cause })?;
+                units.push(UnitState::new(Arc::clone(dwarf), header));
+            }
+            Ok::<_, Error>(start..units.len())
+        };
+        let own_units = add(&dwarf, &mut dwarf.units())?;
+        let shared_units = dwarf.sup.as_ref().map_or(Ok(0..0), |sup| add(sup, &mut sup.units()))?;
+        add(&dwarf, &mut dwarf.type_units())?;
+
+        let type_units = units.iter().enumerate().filter_map(|(unit, state)| {
+            let UnitType::Type { type_signature, type_offset } = state.header.type_() else {
+                return None;
+            };
+            Some((type_signature, DieId { unit, offset: type_offset }))
+        });
+        let type_units = type_units.collect();
+        let unit_ranges = OnceLock::new();
+        Ok(Self { binary, elf, dwarf, units, own_units, shared_units, type_units, unit_ranges })
+    }
+
+    /// The file that it was read from.
+    pub fn path(&self) -> &'d Path {
+        &self.elf.path
+    }
+
+    /// The out-of-line function whose code covers `address`.
+    pub fn function_at(&'d self, address: Address) -> Result<Option<Die<'d>>, Error> {
+        let ranges = self.unit_ranges.get_or_init(|| self.read_unit_ranges());
+        let upto = &ranges[..ranges.partition_point(|(range, _)| range.start <= address)];
+        match upto.last().filter(|(range, _)| range.contains(&address)) {
+            Some(&(_, unit)) => self.unit(unit)?.function_at(address),
+            None => Ok(None),
+        }
+    }
+
+    /// Takes ranges from `.debug_aranges`, and opens the units that it leaves out, as clang does.
+    fn read_unit_ranges(&'d self) -> Vec<(Range<Address>, usize)> {
+        let mut ranges = Vec::new();
+        let mut listed = vec![false; self.units.len()];
+        for header in self.dwarf.debug_aranges.headers().map_while(Result::ok) {
+            let Some(unit) = self.unit_around(&self.own_units, header.debug_info_offset().0) else {
+                continue;
+            };
+            listed[unit] = true;
+            let entries = header.entries().map_while(Result::ok).map(|entry| entry.range());
+            ranges.extend(entries.map(|range| (Address(range.begin)..Address(range.end), unit)));
+        }
+        let unlisted = self.own_units.clone().into_par_iter().filter(|&unit| !listed[unit]);
+        ranges.par_extend(unlisted.flat_map_iter(|index| {
+            let root = self.unit(index).ok().and_then(Unit::root);
+            root.into_iter().flat_map(Die::ranges).map(move |range| (range, index))
+        }));
+        ranges.retain(|(range, _)| !range.is_empty() && self.binary.is_code(range.start));
+        ranges.sort_by_key(|(range, _)| range.start);
+        ranges
+    }
+
+    /// Which of the units `among` holds the byte at `offset` of their section.
+    fn unit_around(&self, among: &Range<usize>, offset: usize) -> Option<usize> {
+        let after = self.units[among.clone()].partition_point(|unit| unit.extent().start <= offset);
+        let index = among.start + after.checked_sub(1)?;
+        self.units[index].extent().contains(&offset).then_some(index)
+    }
+
+    fn unit(&'d self, index: usize) -> Result<Unit<'d>, Error> {
+        Unit::open(self, index).map_err(|cause| self.error(cause))
+    }
+
+    fn error(&self, cause: gimli::Error) -> Error {
+        Error::Dwarf { path: self.elf.path.clone(), cause }
+    }
+}
+
+fn load(elf: &Elf) -> Result<gimli::Dwarf<Reader<'_>>, Error> {
+    SECTIONS.par_iter().with_max_len(1).try_for_each(|id| elf.data(id.name()).map(drop))?;
+    gimli::Dwarf::load(|id| {
+        let data = if SECTIONS.contains(&id) { elf.data(id.name())? } else { &[] };
+        Ok(Reader::new(data, elf.endian))
+    })
+}

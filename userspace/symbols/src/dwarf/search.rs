@@ -1,0 +1,127 @@
+//! Finds entries by name without parsing the units that cannot have them.
+//!
+//! A unit that uses a name contains the name itself, or its offset in `.debug_str`, or has that
+//! offset in its part of `.debug_str_offsets`. A unit that refers to another's entry contains that
+//! entry's offset. Bytes are searched for at several gigabytes a second, and a chance match only
+//! costs the time to outline one more unit.
+
+use std::collections::HashSet;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use gimli::{Endianity, Reader as _, Section};
+use memchr::memmem;
+use rayon::prelude::*;
+
+use super::unit::UnitState;
+use super::{DebugInfo, Die, DieId, Unit};
+use crate::{Error, Reader};
+
+impl<'d> DebugInfo<'d> {
+    /// The functions, types, enumerators and variables outside functions whose own name is `name`.
+    pub fn named(&'d self, name: &str) -> Result<Vec<Die<'d>>, Error> {
+        let terminated = [name.as_bytes(), b"\0"].concat();
+        let tables = [Some(&*self.dwarf), self.dwarf.sup()].into_iter().flatten();
+        let offsets = tables.flat_map(|dwarf| {
+            // The linker stores a name that ends another as that one's tail.
+            memmem::find_iter(dwarf.debug_str.reader().slice(), &terminated)
+        });
+        let patterns = self.patterns(offsets).chain([terminated.clone()]);
+        self.in_units_with(patterns, |unit| unit.named(name))
+    }
+
+    /// `entries`, and all that complete them: definitions, out-of-line copies and inlined instances.
+    pub fn with_instances(&'d self, entries: Vec<Die<'d>>) -> Result<Vec<Die<'d>>, Error> {
+        let mut seen: HashSet<DieId> = entries.iter().map(|die| die.id()).collect();
+        let (mut all, mut done) = (entries, 0);
+        while done < all.len() {
+            let latest = &all[done..];
+            let origins: HashSet<DieId> = latest.iter().map(|die| die.id()).collect();
+            let instances = |unit: Unit<'d>| {
+                let nodes = unit.outline()?.nodes().iter();
+                let nodes =
+                    nodes.filter(|node| node.origin.is_some_and(|id| origins.contains(&id)));
+                Ok(nodes.filter_map(|node| unit.die(node.offset)).collect())
+            };
+
+            let mut units: Vec<_> = latest.iter().map(|die| die.unit()).collect();
+            units.dedup_by_key(|unit| unit.index);
+            let mut found = flatten(units.into_par_iter().map(instances))?;
+            if self.has_origins_across_units() {
+                let inlined = |die: &&Die<'_>| die.tag() == gimli::DW_TAG_inlined_subroutine;
+                let ids = latest.iter().filter(|die| !inlined(die)).map(|die| die.id());
+                let offsets = ids.map(|id| self.units[id.unit].extent().start + id.offset.0);
+                found.extend(self.in_units_with(self.patterns(offsets), instances)?);
+            }
+            done = all.len();
+            all.extend(found.into_iter().filter(|die| seen.insert(die.id())));
+        }
+        Ok(all)
+    }
+
+    /// The units that have code.
+    pub fn compile_units(&'d self) -> Result<Vec<Unit<'d>>, Error> {
+        self.own_units.clone().into_par_iter().map(|index| self.unit(index)).collect()
+    }
+
+    /// Whether any abbreviation has an origin in a form that can leave its unit. Few compilers do
+    /// that without link-time optimization.
+    fn has_origins_across_units(&self) -> bool {
+        let abbreviations = self.dwarf.debug_abbrev.reader().slice();
+        let form = gimli::DW_FORM_ref_addr.0 as u8;
+        let names = [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification];
+        let uses = |name: gimli::DwAt| memmem::find(abbreviations, &[name.0 as u8, form]).is_some();
+        self.dwarf.sup.is_some() || names.into_iter().any(uses)
+    }
+
+    /// How `offsets` look in a unit. The same bytes are the low half of a 64-bit offset.
+    fn patterns(&self, offsets: impl Iterator<Item = usize>) -> impl Iterator<Item = Vec<u8>> {
+        let big = self.elf.endian.is_big_endian();
+        let bytes = if big { u32::to_be_bytes } else { u32::to_le_bytes };
+        offsets.map(move |offset| bytes(offset as u32).to_vec())
+    }
+
+    /// Collects what `find` gives for each unit that contains one of `patterns`.
+    fn in_units_with(
+        &'d self,
+        patterns: impl Iterator<Item = Vec<u8>>,
+        find: impl Fn(Unit<'d>) -> Result<Vec<Die<'d>>, Error> + Sync,
+    ) -> Result<Vec<Die<'d>>, Error> {
+        let patterns: Vec<_> = patterns.collect();
+        if patterns.is_empty() {
+            return Ok(Vec::new());
+        }
+        // Building fails only past billions of patterns, and then every unit is a candidate.
+        let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(patterns);
+        let found_in = |bytes: &[u8]| searcher.as_ref().ok().is_none_or(|s| s.is_match(bytes));
+        flatten(self.units.par_iter().enumerate().map(|(index, state)| {
+            let candidate = found_in(state.entries()) || found_in(self.string_offsets(index));
+            if candidate { find(self.unit(index)?) } else { Ok(Vec::new()) }
+        }))
+    }
+
+    /// A unit's part of `.debug_str_offsets`.
+    fn string_offsets(&'d self, index: usize) -> &'d [u8] {
+        let section = *self.units[index].dwarf.debug_str_offsets.reader();
+        let part = |mut section: Reader<'d>| {
+            let unit = self.unit(index).ok()?.raw;
+            // The base points past a header: a length, a version and two bytes of padding.
+            let header = usize::from(unit.encoding().format.initial_length_size()) + 4;
+            section.skip(unit.str_offsets_base.0.checked_sub(header)?).ok()?;
+            let (len, _) = section.read_initial_length().ok()?;
+            section.slice().get(..len)
+        };
+        if section.is_empty() { &[] } else { part(section).unwrap_or_default() }
+    }
+}
+
+impl<'d> UnitState<'d> {
+    fn entries(&self) -> &'d [u8] {
+        self.header.range_from(self.header.root_offset()..).map_or(&[], |entries| entries.slice())
+    }
+}
+
+fn flatten<T: Send>(
+    parts: impl ParallelIterator<Item = Result<Vec<T>, Error>>,
+) -> Result<Vec<T>, Error> {
+    Ok(parts.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+}

@@ -1,0 +1,160 @@
+//! One unit, and what has been worked out about it so far.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use gimli::{AttributeValue, DwLang, UnitHeader, UnitOffset, UnitRef};
+
+use super::outline::Outline;
+use super::{DebugInfo, Die, DieId, Lines};
+use crate::{Address, Error, Reader};
+
+pub(super) struct UnitState<'d> {
+    pub(super) dwarf: Arc<gimli::Dwarf<Reader<'d>>>,
+    pub(super) header: UnitHeader<Reader<'d>>,
+    parsed: OnceLock<gimli::Result<Box<gimli::Unit<Reader<'d>>>>>,
+    outline: OnceLock<gimli::Result<Outline<'d>>>,
+    functions: OnceLock<Vec<(Range<Address>, UnitOffset)>>,
+    lines: OnceLock<gimli::Result<Lines>>,
+}
+
+impl<'d> UnitState<'d> {
+    pub(super) fn new(
+        dwarf: Arc<gimli::Dwarf<Reader<'d>>>,
+        header: UnitHeader<Reader<'d>>,
+    ) -> Self {
+        let (parsed, outline, functions, lines) = Default::default();
+        Self { dwarf, header, parsed, outline, functions, lines }
+    }
+
+    /// Where the unit is in its section.
+    pub(super) fn extent(&self) -> Range<usize> {
+        let start = self.header.offset().0;
+        start..start + self.header.length_including_self()
+    }
+}
+
+/// An open unit.
+#[derive(Clone, Copy)]
+pub struct Unit<'d> {
+    pub(super) info: &'d DebugInfo<'d>,
+    pub(super) index: usize,
+    pub(super) raw: UnitRef<'d, Reader<'d>>,
+}
+
+impl<'d> Unit<'d> {
+    pub(super) fn open(info: &'d DebugInfo<'d>, index: usize) -> gimli::Result<Self> {
+        let state = &info.units[index];
+        let parsed = state.parsed.get_or_init(|| state.dwarf.unit(state.header).map(Box::new));
+        let raw = parsed.as_ref().map_err(|&error| error)?.unit_ref(&state.dwarf);
+        Ok(Self { info, index, raw })
+    }
+
+    /// The debug information that it is part of.
+    pub fn info(self) -> &'d DebugInfo<'d> {
+        self.info
+    }
+
+    /// gimli's view of it, for reading expressions.
+    pub fn raw(self) -> UnitRef<'d, Reader<'d>> {
+        self.raw
+    }
+
+    /// The entry for the unit as a whole.
+    pub fn root(self) -> Option<Die<'d>> {
+        self.die(self.raw.header.root_offset())
+    }
+
+    /// The entry at `offset`.
+    pub fn die(self, offset: UnitOffset) -> Option<Die<'d>> {
+        Die::at(self, offset)
+    }
+
+    /// The language of its source.
+    pub fn language(self) -> Option<DwLang> {
+        match self.root()?.own(gimli::DW_AT_language)? {
+            AttributeValue::Language(language) => Some(language),
+            _ => None,
+        }
+    }
+
+    /// Its line table.
+    pub fn lines(self) -> Result<&'d Lines, Error> {
+        let lines = self.state().lines.get_or_init(|| Lines::read(self.raw, self.info.binary));
+        lines.as_ref().map_err(|&cause| self.info.error(cause))
+    }
+
+    /// The path of the source file with this index.
+    pub fn file(self, index: u64) -> Option<PathBuf> {
+        super::lines::file_path(self.raw, index)
+    }
+
+    /// The indices and paths of the source files whose last component is `name`.
+    pub fn files_named(self, name: &[u8]) -> Vec<(u64, PathBuf)> {
+        let indices = super::lines::files_named(self.raw, name);
+        indices.filter_map(|index| Some((index, self.file(index)?))).collect()
+    }
+
+    /// The out-of-line function whose code covers `address`.
+    pub fn function_at(self, address: Address) -> Result<Option<Die<'d>>, Error> {
+        let outline = self.outline()?;
+        let functions = self.state().functions.get_or_init(|| {
+            let functions = outline.functions().filter_map(|offset| self.die(offset));
+            let ranges = |die: Die<'d>| die.ranges().into_iter().map(move |r| (r, die.id().offset));
+            let mut functions: Vec<_> = functions.flat_map(ranges).collect();
+            functions.sort_by_key(|(range, _)| range.start);
+            functions
+        });
+        let upto = &functions[..functions.partition_point(|(range, _)| range.start <= address)];
+        let found = upto.last().filter(|(range, _)| range.contains(&address));
+        Ok(found.and_then(|&(_, offset)| self.die(offset)))
+    }
+
+    /// The functions, types, enumerators and variables outside functions that it calls `name`.
+    pub fn named(self, name: &str) -> Result<Vec<Die<'d>>, Error> {
+        let nodes = self.outline()?.named(name.as_bytes());
+        Ok(nodes.filter_map(|node| self.die(node.offset)).collect())
+    }
+
+    /// The names of its variables outside functions.
+    pub fn variable_names(self) -> Result<impl Iterator<Item = &'d [u8]>, Error> {
+        let nodes = self.outline()?.nodes().iter();
+        Ok(nodes.filter(|node| node.tag == gimli::DW_TAG_variable).map(|node| node.name))
+    }
+
+    pub(super) fn outline(self) -> Result<&'d Outline<'d>, Error> {
+        let outline = self.state().outline.get_or_init(|| Outline::read(self));
+        outline.as_ref().map_err(|&cause| self.info.error(cause))
+    }
+
+    /// The entry that an attribute of this unit refers to.
+    pub(super) fn target(self, reference: AttributeValue<Reader<'d>>) -> Option<DieId> {
+        let info = self.info;
+        let (among, offset) = match reference {
+            AttributeValue::UnitRef(offset) => return Some(DieId { unit: self.index, offset }),
+            AttributeValue::DebugTypesRef(signature) => {
+                return info.type_units.get(&signature).copied();
+            }
+            AttributeValue::DebugInfoRef(offset) if !info.shared_units.contains(&self.index) => {
+                (&info.own_units, offset.0)
+            }
+            AttributeValue::DebugInfoRef(offset) | AttributeValue::DebugInfoRefSup(offset) => {
+                (&info.shared_units, offset.0)
+            }
+            _ => return None,
+        };
+        let unit = info.unit_around(among, offset)?;
+        Some(DieId { unit, offset: UnitOffset(offset - info.units[unit].extent().start) })
+    }
+
+    /// The entry that an attribute or an expression of this unit refers to.
+    pub fn follow(self, reference: AttributeValue<Reader<'d>>) -> Option<Die<'d>> {
+        let id = self.target(reference)?;
+        Self::open(self.info, id.unit).ok()?.die(id.offset)
+    }
+
+    fn state(self) -> &'d UnitState<'d> {
+        &self.info.units[self.index]
+    }
+}

@@ -1,0 +1,125 @@
+//! One mapped ELF file, and the contents of its sections.
+
+use std::fs::File;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use memmap2::Mmap;
+use object::{CompressedFileRange, CompressionFormat, Object, ObjectSection, SectionFlags, elf};
+
+use crate::{Address, Error};
+
+/// How many times larger than its compressed form a section may claim to be. Real ones stay under
+/// 50.
+const MAX_EXPANSION: u64 = 1024;
+
+pub(crate) struct Elf {
+    pub(crate) path: PathBuf,
+    pub(crate) file: File,
+    pub(crate) bytes: Mmap,
+    pub(crate) endian: gimli::RunTimeEndian,
+    sections: Vec<Section>,
+}
+
+pub(crate) struct Section {
+    name: String,
+    pub(crate) addresses: Range<Address>,
+    pub(crate) is_code: bool,
+    stored: CompressedFileRange,
+    expanded: OnceLock<Option<Vec<u8>>>,
+}
+
+impl Elf {
+    pub(crate) fn new(file: File, path: PathBuf) -> Result<Self, Error> {
+        let io = |cause| Error::Io { path: path.clone(), cause };
+        if !file.metadata().map_err(io)?.is_file() {
+            return Err(Error::NotElf { path });
+        }
+        // SAFETY: the mapping is read-only and every read of it is bounds-checked. Like every
+        // reader of mapped binaries, this relies on the file not being rewritten in place.
+        let bytes = unsafe { Mmap::map(&file) }.map_err(io)?;
+        if !bytes.starts_with(&elf::ELFMAG) {
+            return Err(Error::NotElf { path });
+        }
+        let damaged =
+            |cause: object::Error| Error::Damaged { path: path.clone(), cause: cause.to_string() };
+        let object = object::File::parse(&*bytes).map_err(damaged)?;
+        let sections = object.sections().map(|section| Section::new(&section));
+        let sections = sections.collect::<Result<_, _>>().map_err(damaged)?;
+        let endian = match object.endianness() {
+            object::Endianness::Little => gimli::RunTimeEndian::Little,
+            object::Endianness::Big => gimli::RunTimeEndian::Big,
+        };
+        Ok(Self { path, file, bytes, endian, sections })
+    }
+
+    /// The headers and tables. They are cheap to parse again, which spares a self-reference.
+    pub(crate) fn object(&self) -> Option<object::File<'_>> {
+        object::File::parse(&*self.bytes).ok()
+    }
+
+    pub(crate) fn build_id(&self) -> Option<&[u8]> {
+        self.object()?.build_id().ok()?
+    }
+
+    pub(crate) fn directory(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("/"))
+    }
+
+    pub(crate) fn sections(&self) -> &[Section] {
+        &self.sections
+    }
+
+    /// The section called `name`, if this file holds its contents.
+    pub(crate) fn section(&self, name: &str) -> Option<&Section> {
+        self.sections.iter().find(|s| s.name == name && s.stored.compressed_size != 0)
+    }
+
+    /// The contents of the section called `name`, decompressed. Empty if there is none.
+    pub(crate) fn data(&self, name: &str) -> Result<&[u8], Error> {
+        let Some(section) = self.section(name) else { return Ok(&[]) };
+        let damaged =
+            |what| Error::Damaged { path: self.path.clone(), cause: format!("{name} {what}") };
+        let stored = section.stored.data(&*self.bytes);
+        let stored = stored.map_err(|_| damaged("goes past the end of the file"))?;
+        if stored.format == CompressionFormat::None {
+            return Ok(stored.data);
+        }
+        let expanded = section.expanded.get_or_init(|| expand(stored));
+        expanded.as_deref().ok_or_else(|| damaged("cannot be decompressed"))
+    }
+}
+
+impl Section {
+    fn new(section: &object::Section<'_, '_>) -> object::Result<Self> {
+        let start = Address(section.address());
+        let executable = u64::from(elf::SHF_EXECINSTR);
+        Ok(Self {
+            name: String::from_utf8_lossy(section.name_bytes()?).replacen(".zdebug", ".debug", 1),
+            addresses: start..start + section.size(),
+            is_code: matches!(section.flags(), SectionFlags::Elf { sh_flags } if sh_flags & executable != 0),
+            stored: section.compressed_file_range()?,
+            expanded: OnceLock::new(),
+        })
+    }
+}
+
+/// libdeflate is about twice as fast as what `object` would use, and most of the time to resolve
+/// a probe in a distribution's library goes here.
+fn expand(stored: object::CompressedData<'_>) -> Option<Vec<u8>> {
+    if stored.uncompressed_size / MAX_EXPANSION > stored.data.len() as u64 {
+        return None;
+    }
+    let mut bytes = vec![0; usize::try_from(stored.uncompressed_size).ok()?];
+    let len = match stored.format {
+        CompressionFormat::Zlib => {
+            libdeflater::Decompressor::new().zlib_decompress(stored.data, &mut bytes).ok()?
+        }
+        CompressionFormat::Zstandard => {
+            zstd::bulk::decompress_to_buffer(stored.data, &mut bytes).ok()?
+        }
+        _ => return None,
+    };
+    (len == bytes.len()).then_some(bytes)
+}

@@ -1,0 +1,161 @@
+//! Call frame information: where each function is, where its frame is, and where it catches.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use gimli::{
+    BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Expression,
+    ParsedEhFrameHdr, Pointer, Reader as _, Register, UnwindContext, UnwindSection,
+};
+
+use crate::elf::Elf;
+use crate::{Address, Binary, Reader};
+
+type Fde<'a> = gimli::FrameDescriptionEntry<Reader<'a>>;
+
+/// How to find the canonical frame address: the caller's stack pointer before the call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cfa<'a> {
+    /// A register plus an offset.
+    Offset(Register, i64),
+    /// The value of a DWARF expression.
+    Expression(Expression<Reader<'a>>),
+}
+
+/// A binary's `.eh_frame` and `.debug_frame`. Damaged entries count as missing.
+pub struct Frames<'a> {
+    binary: &'a Binary,
+    debug: &'a Elf,
+    bases: BaseAddresses,
+    eh_frame: EhFrame<Reader<'a>>,
+    header: Option<ParsedEhFrameHdr<Reader<'a>>>,
+    /// The entries that no search table covers, in order of address.
+    unindexed: OnceLock<Vec<(Fde<'a>, Section)>>,
+}
+
+#[derive(Clone, Copy)]
+enum Section {
+    EhFrame,
+    DebugFrame,
+}
+
+impl<'a> Frames<'a> {
+    pub(crate) fn new(binary: &'a Binary, elf: &'a Elf, debug: &'a Elf) -> Self {
+        let start = |name| elf.section(name).map_or(0, |section| section.addresses.start.0);
+        let bases = BaseAddresses::default()
+            .set_eh_frame_hdr(start(".eh_frame_hdr"))
+            .set_eh_frame(start(".eh_frame"))
+            .set_text(start(".text"));
+        let data = |name| elf.data(name).unwrap_or_default();
+        let header = EhFrameHdr::new(data(".eh_frame_hdr"), elf.endian).parse(&bases, 8).ok();
+        let header = header.filter(|header| header.table().is_some());
+        let eh_frame = EhFrame::new(data(".eh_frame"), elf.endian);
+        Self { binary, debug, bases, eh_frame, header, unindexed: OnceLock::new() }
+    }
+
+    /// The function, or the part of one, that covers `address`.
+    pub fn function_around(&self, address: Address) -> Option<Range<Address>> {
+        let (fde, _) = self.entry(address)?;
+        Some(Address(fde.initial_address())..Address(fde.end_address()))
+    }
+
+    /// The rule for the frame when the instruction at `address` is about to run.
+    pub fn cfa(&self, address: Address) -> Option<Cfa<'a>> {
+        match self.entry(address)? {
+            (fde, Section::EhFrame) => self.cfa_in(&self.eh_frame, &fde, address),
+            (fde, Section::DebugFrame) => self.cfa_in(&self.debug_frame(), &fde, address),
+        }
+    }
+
+    /// Where the unwinder may resume the code around `address`. `None` if that cannot be told.
+    pub fn landing_pads(&self, address: Address) -> Option<Vec<Address>> {
+        let Some((fde, _)) = self.entry(address) else { return Some(Vec::new()) };
+        let table = match fde.lsda() {
+            None | Some(Pointer::Direct(0)) => return Some(Vec::new()),
+            Some(Pointer::Direct(table)) => self.binary.bytes_from(Address(table))?,
+            Some(Pointer::Indirect(_)) => return None,
+        };
+        landing_pads(Reader::new(table, self.debug.endian), Address(fde.initial_address()))
+    }
+
+    fn entry(&self, address: Address) -> Option<(Fde<'a>, Section)> {
+        let table = self.header.as_ref().and_then(ParsedEhFrameHdr::table);
+        let indexed = table.and_then(|table| {
+            let cie = EhFrame::cie_from_offset;
+            table.fde_for_address(&self.eh_frame, &self.bases, address.0, cie).ok()
+        });
+        indexed.map(|fde| (fde, Section::EhFrame)).or_else(|| {
+            let all = self.unindexed.get_or_init(|| self.read_unindexed());
+            let upto = all.partition_point(|(fde, _)| fde.initial_address() <= address.0);
+            all[..upto].last().filter(|(fde, _)| fde.contains(address.0)).cloned()
+        })
+    }
+
+    fn read_unindexed(&self) -> Vec<(Fde<'a>, Section)> {
+        let mut all = self.entries(&self.debug_frame(), Section::DebugFrame);
+        if self.header.is_none() {
+            all.extend(self.entries(&self.eh_frame, Section::EhFrame));
+        }
+        all.retain(|(fde, _)| self.binary.is_code(Address(fde.initial_address())));
+        all.sort_by_key(|(fde, _)| fde.initial_address());
+        all
+    }
+
+    fn entries<S: UnwindSection<Reader<'a>>>(
+        &self,
+        of: &S,
+        tag: Section,
+    ) -> Vec<(Fde<'a>, Section)> {
+        let (mut entries, mut all) = (of.entries(&self.bases), Vec::new());
+        while let Ok(Some(entry)) = entries.next() {
+            if let CieOrFde::Fde(partial) = entry {
+                all.extend(partial.parse(S::cie_from_offset).map(|fde| (fde, tag)));
+            }
+        }
+        all
+    }
+
+    fn debug_frame(&self) -> DebugFrame<Reader<'a>> {
+        DebugFrame::new(self.debug.data(".debug_frame").unwrap_or_default(), self.debug.endian)
+    }
+
+    fn cfa_in(
+        &self,
+        section: &impl UnwindSection<Reader<'a>>,
+        fde: &Fde<'a>,
+        address: Address,
+    ) -> Option<Cfa<'a>> {
+        let mut context = UnwindContext::new();
+        let row =
+            fde.unwind_info_for_address(section, &self.bases, &mut context, address.0).ok()?;
+        Some(match *row.cfa() {
+            CfaRule::RegisterAndOffset { register, offset } => Cfa::Offset(register, offset),
+            CfaRule::Expression(expression) => Cfa::Expression(expression.get(section).ok()?),
+        })
+    }
+}
+
+/// Reads the call-site table of a language-specific data area, as the Itanium C++ ABI lays it out.
+fn landing_pads(mut table: Reader<'_>, function: Address) -> Option<Vec<Address>> {
+    let encoding = |table: &mut Reader<'_>| table.read_u8().ok().map(gimli::DwEhPe);
+    if encoding(&mut table)? != gimli::DW_EH_PE_omit {
+        return None; // The pads are counted from some other place than the function's start.
+    }
+    if encoding(&mut table)? != gimli::DW_EH_PE_omit {
+        table.skip_leb128().ok()?; // Where the table of types is.
+    }
+    let number = match encoding(&mut table)? {
+        gimli::DW_EH_PE_uleb128 => Reader::read_uleb128,
+        gimli::DW_EH_PE_udata4 => |sites: &mut Reader<'_>| sites.read_u32().map(u64::from),
+        _ => return None,
+    };
+    let len = table.read_uleb128().ok()?;
+    let mut sites = table.split(usize::try_from(len).ok()?).ok()?;
+    let mut pads = Vec::new();
+    while !sites.is_empty() {
+        let [_start, _len, pad] = [(); 3].map(|()| number(&mut sites).ok());
+        sites.skip_leb128().ok()?; // The action.
+        pads.extend(Some(pad?).filter(|&pad| pad != 0).map(|pad| function + pad));
+    }
+    Some(pads)
+}

@@ -1,0 +1,40 @@
+//! ELF files, their symbols and their debug information.
+//!
+//! A [`Binary`] owns a mapped executable or library, and its separate debug file once that has
+//! been looked for. Three views borrow from it, and each parses only what it is asked about:
+//!
+//! - [`Symbols`]: the symbol tables and dynamic relocations
+//! - [`Frames`]: call frame information and landing pads
+//! - [`dwarf::DebugInfo`]: functions, variables, types and lines
+//!
+//! Nothing here depends on the host's architecture.
+//!
+//! ```
+//! use adit_symbols::{Binary, Root};
+//!
+//! let binary = Binary::open(&std::env::current_exe()?, Root::host()?)?;
+//! let symbols = binary.symbols();
+//! let main = symbols.functions_named("main").next().expect("every program has one");
+//! assert!(binary.file_offset(main.address).is_some());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod address;
+mod binary;
+mod debug_file;
+pub mod dwarf;
+mod elf;
+mod error;
+mod frames;
+mod root;
+mod symbols;
+
+pub use address::{Address, FileOffset};
+pub use binary::{Arch, Binary};
+pub use error::Error;
+pub use frames::{Cfa, Frames};
+pub use root::Root;
+pub use symbols::{Symbol, SymbolKind, Symbols};
+
+/// How gimli reads a section.
+pub type Reader<'a> = gimli::EndianSlice<'a, gimli::RunTimeEndian>;

@@ -1,0 +1,182 @@
+//! The symbol tables, and the dynamic relocations that say where a variable really is.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use object::{
+    Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget, SymbolFlags, elf,
+};
+
+use crate::Address;
+use crate::elf::Elf;
+
+/// What a [`Symbol`] names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SymbolKind {
+    /// Code.
+    Function,
+    /// Code that chooses, at load time, which function the name stands for.
+    Ifunc,
+    /// A variable.
+    Data,
+    /// A thread-local variable. Its address is an offset in the binary's block.
+    ThreadLocal,
+}
+
+/// A defined symbol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Symbol<'a> {
+    /// Where it is.
+    pub address: Address,
+    /// Its name as linked, without a version.
+    pub name: &'a str,
+    /// Its size, or 0 if that is not given.
+    pub size: u64,
+    /// What it names.
+    pub kind: SymbolKind,
+}
+
+impl Symbol<'_> {
+    /// The addresses that it covers.
+    pub fn range(&self) -> Range<Address> {
+        self.address..self.address + self.size
+    }
+}
+
+/// All the symbols of a binary.
+pub struct Symbols<'a> {
+    elf: &'a Elf,
+    /// In order of address.
+    all: Vec<Symbol<'a>>,
+    got: OnceLock<Got<'a>>,
+}
+
+/// The slots that the dynamic loader fills with addresses of variables.
+#[derive(Default)]
+struct Got<'a> {
+    by_name: HashMap<&'a str, Address>,
+    by_address: HashMap<Address, Address>,
+    /// A slot that gets the distance from the thread pointer to this offset in our own block.
+    tls: Option<(Address, u64)>,
+}
+
+impl<'a> Symbols<'a> {
+    pub(crate) fn new(elf: &'a Elf, debug: &'a Elf) -> Self {
+        let mut all = Vec::new();
+        if let Some(object) = elf.object() {
+            all.extend(object.dynamic_symbols().filter_map(defined));
+        }
+        let with_table = if elf.section(".symtab").is_some() { elf } else { debug };
+        if let Some(object) = with_table.object() {
+            all.extend(object.symbols().filter_map(defined));
+        }
+        all.sort_unstable();
+        all.dedup();
+        Self { elf, all, got: OnceLock::new() }
+    }
+
+    /// Every function and ifunc, in order of address.
+    pub fn functions(&self) -> impl Iterator<Item = &Symbol<'a>> {
+        self.all.iter().filter(|symbol| symbol.kind <= SymbolKind::Ifunc)
+    }
+
+    /// The functions and ifuncs called `name`.
+    pub fn functions_named(&self, name: &str) -> impl Iterator<Item = &Symbol<'a>> {
+        self.functions().filter(move |symbol| symbol.name == name)
+    }
+
+    /// The functions that start at `address`.
+    pub fn functions_at(&self, address: Address) -> impl Iterator<Item = &Symbol<'a>> {
+        let from = &self.all[self.all.partition_point(|symbol| symbol.address < address)..];
+        let here = from.iter().take_while(move |symbol| symbol.address == address);
+        here.filter(|symbol| symbol.kind <= SymbolKind::Ifunc)
+    }
+
+    /// The function that covers `address`.
+    pub fn function_around(&self, address: Address) -> Option<&Symbol<'a>> {
+        let upto = &self.all[..self.all.partition_point(|symbol| symbol.address <= address)];
+        let nearest = upto.iter().rfind(|s| s.kind <= SymbolKind::Ifunc && s.size != 0)?;
+        nearest.range().contains(&address).then_some(nearest)
+    }
+
+    /// The variables called `name`.
+    pub fn variables_named(&self, name: &str) -> impl Iterator<Item = &Symbol<'a>> {
+        self.all.iter().filter(move |symbol| symbol.kind > SymbolKind::Ifunc && symbol.name == name)
+    }
+
+    /// The slot through which this binary reaches another's variable called `name`.
+    pub fn got_slot_named(&self, name: &str) -> Option<Address> {
+        self.got().by_name.get(name).copied()
+    }
+
+    /// The slot through which this binary reaches its own variable at `address`, if it does. The
+    /// executable may have a copy that takes the variable's place, so only the slot is to be
+    /// believed.
+    pub fn got_slot_for(&self, address: Address) -> Option<Address> {
+        self.got().by_address.get(&address).copied()
+    }
+
+    /// A slot that holds the distance from the thread pointer to an offset in this binary's
+    /// thread-local storage, and that offset.
+    pub fn got_slot_for_tls(&self) -> Option<(Address, u64)> {
+        self.got().tls
+    }
+
+    fn got(&self) -> &Got<'a> {
+        self.got.get_or_init(|| Got::read(self.elf).unwrap_or_default())
+    }
+}
+
+impl<'a> Got<'a> {
+    fn read(elf: &'a Elf) -> Option<Self> {
+        let object = elf.object()?;
+        let table = object.dynamic_symbol_table()?;
+        let mut got = Self::default();
+        for (slot, relocation) in object.dynamic_relocations()? {
+            let RelocationFlags::Elf { r_type } = relocation.flags() else { continue };
+            let symbol = match relocation.target() {
+                RelocationTarget::Symbol(index) => table.symbol_by_index(index).ok(),
+                _ => None,
+            };
+            match (r_type, symbol) {
+                (elf::R_X86_64_GLOB_DAT | elf::R_AARCH64_GLOB_DAT, Some(symbol)) => {
+                    got.by_name.insert(symbol.name().ok()?, Address(slot));
+                    if !symbol.is_undefined() {
+                        got.by_address.insert(Address(symbol.address()), Address(slot));
+                    }
+                }
+                (elf::R_X86_64_TPOFF64 | elf::R_AARCH64_TLS_TPREL, symbol)
+                    if symbol.as_ref().is_none_or(|symbol| !symbol.is_undefined()) =>
+                {
+                    let offset = symbol.map_or(0, |symbol| symbol.address());
+                    let offset = offset.wrapping_add_signed(relocation.addend());
+                    got.tls.get_or_insert((Address(slot), offset));
+                }
+                _ => {}
+            }
+        }
+        Some(got)
+    }
+}
+
+pub(crate) fn exports(elf: &Elf, name: &str) -> bool {
+    elf.object().is_some_and(|object| {
+        let mut symbols = object.dynamic_symbols().filter_map(defined);
+        symbols.any(|symbol| symbol.kind <= SymbolKind::Ifunc && symbol.name == name)
+    })
+}
+
+fn defined<'a>(symbol: impl ObjectSymbol<'a>) -> Option<Symbol<'a>> {
+    let SymbolFlags::Elf { st_info, .. } = symbol.flags() else { return None };
+    let kind = match st_info & 0xf {
+        _ if symbol.is_undefined() => return None,
+        elf::STT_FUNC => SymbolKind::Function,
+        elf::STT_GNU_IFUNC => SymbolKind::Ifunc,
+        elf::STT_OBJECT => SymbolKind::Data,
+        elf::STT_TLS => SymbolKind::ThreadLocal,
+        _ => return None,
+    };
+    let name = symbol.name().ok()?.split('@').next()?;
+    Some(Symbol { address: Address(symbol.address()), name, size: symbol.size(), kind })
+}

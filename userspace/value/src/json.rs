@@ -1,0 +1,63 @@
+//! Values for programs.
+
+use std::io::{self, Write};
+
+use serde_core::Serializer as _;
+use serde_json::Serializer;
+use serde_json::ser::Formatter;
+
+use crate::format::is_plain;
+use crate::{Format, Name};
+
+/// `{"id":7,"name":"Ada","next":"0x0","note":{"unavailable":"optimized out"}}`
+pub struct Json;
+
+impl Format for Json {
+    const SEPARATOR: &'static [u8] = b",";
+    const CUT: [&'static [u8]; 2] = [br#"{"truncated":"#, b"}"];
+    const QUOTE: &'static [u8] = b"\"";
+
+    fn name(name: &Name) -> &[u8] {
+        &name.json
+    }
+
+    #[inline]
+    fn key(name: &Name, out: &mut Vec<u8>) {
+        out.extend_from_slice(&name.json);
+        out.push(b':');
+    }
+
+    #[inline]
+    fn string(bytes: &[u8], out: &mut Vec<u8>) {
+        if is_plain(bytes) {
+            out.push(b'"');
+            out.extend_from_slice(bytes);
+            return out.push(b'"');
+        }
+        let text = String::from_utf8_lossy(bytes);
+        // Writing to a vector cannot fail.
+        let _ = Serializer::with_formatter(out, TerminalSafe).serialize_str(&text);
+    }
+
+    fn unavailable(reason: &str, out: &mut Vec<u8>) {
+        out.extend_from_slice(br#"{"unavailable":"#);
+        Self::string(reason.as_bytes(), out);
+        out.push(b'}');
+    }
+}
+
+/// JSON lets DEL and the C1 controls through, and some terminals obey them.
+struct TerminalSafe;
+
+impl Formatter for TerminalSafe {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        text.chars().try_for_each(|c| match c.is_control() {
+            true => write!(out, "\\u{:04x}", u32::from(c)),
+            false => out.write_all(c.encode_utf8(&mut [0; 4]).as_bytes()),
+        })
+    }
+}
