@@ -1,0 +1,178 @@
+//! Sets the traps in processes, and takes them out again.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use adit_abi::{Control, Cookie};
+use adit_probe::Traps;
+
+use crate::error::Doing;
+use crate::kernel::bpf::{self, Attach};
+use crate::kernel::perf;
+use crate::{Engine, Error};
+
+/// How many threads close links at the end.
+const CLOSERS: usize = 32;
+
+/// The probes of one run, and the processes that have them.
+pub(crate) struct Attachments {
+    engine: Arc<Engine>,
+    files: Vec<TrappedFile>,
+    state: Mutex<State>,
+}
+
+struct TrappedFile {
+    file: File,
+    path: PathBuf,
+    /// The traps' offsets and plans, the last first: the kernel runs the probes of one instruction
+    /// from the newest to the oldest.
+    offsets: Vec<u64>,
+    plans: Vec<u32>,
+}
+
+#[derive(Default)]
+struct State {
+    control: Control,
+    /// By process id, or under 0 for the attachment to every process.
+    processes: HashMap<u32, Attachment>,
+}
+
+struct Attachment {
+    anchor: u32,
+    links: Vec<OwnedFd>,
+}
+
+impl Attachments {
+    /// Keeps only each binary's descriptor, so that its mapping and debug information can go.
+    pub(crate) fn new(engine: Arc<Engine>, traps: Vec<Traps>) -> Result<Self, Error> {
+        let file = |Traps { binary, at }| {
+            let (offsets, plans) =
+                at.into_iter().rev().map(|(offset, plan)| (offset.0, plan)).unzip();
+            Ok(TrappedFile {
+                file: binary.file().try_clone()?,
+                path: binary.path().into(),
+                offsets,
+                plans,
+            })
+        };
+        let files =
+            traps.into_iter().map(file).collect::<io::Result<_>>().doing("keep a binary open")?;
+        Ok(Self { engine, files, state: Mutex::default() })
+    }
+
+    /// Sets the traps in every process, present and future.
+    pub(crate) fn add_all(&self) -> Result<(), Error> {
+        self.add(0, 0)
+    }
+
+    /// Sets the traps in process `pid`, through its thread `anchor`. They hold for files that it
+    /// maps later, and across exec. If it had another anchor, this one takes over without a gap.
+    pub(crate) fn add(&self, pid: u32, anchor: u32) -> Result<(), Error> {
+        let mut state = self.state();
+        if state.control.stopped != 0 {
+            return Ok(());
+        }
+        // After exec, a new first thread has the id of the old. Their probes cannot be told apart.
+        let old = state.processes.remove(&pid).filter(|old| old.anchor != anchor);
+        let mut links = Vec::new();
+        for file in &self.files {
+            self.link(file, pid, anchor, &mut links)?;
+        }
+        state.processes.insert(pid, Attachment { anchor, links });
+        if anchor != pid || old.is_some() {
+            state.control.handed_over = 1;
+            let handed =
+                self.engine.control(state.control).and(self.engine.set_anchor(pid, anchor));
+            handed.doing("hand a process's probes to another thread")?;
+        }
+        old.into_iter().for_each(close_in_background);
+        Ok(())
+    }
+
+    /// Forgets a process that has ended.
+    pub(crate) fn remove(&self, pid: u32) {
+        if let Some(attachment) = self.state().processes.remove(&pid) {
+            if attachment.anchor != pid {
+                // It can only fail if there is no entry, which is the aim.
+                let _ = self.engine.set_anchor(pid, pid);
+            }
+            close_in_background(attachment);
+        }
+    }
+
+    /// The process that has the traps through `thread`.
+    pub(crate) fn anchored_by(&self, thread: u32) -> Option<u32> {
+        self.state()
+            .processes
+            .iter()
+            .find(|(_, attachment)| attachment.anchor == thread)
+            .map(|(&pid, _)| pid)
+    }
+
+    /// Stops the counting at once, and returns when the traps are gone and no hit is under way.
+    pub(crate) fn stop(&self) -> io::Result<()> {
+        let mut state = self.state();
+        state.control.stopped = 1;
+        let stopped = self.engine.control(state.control);
+        let links = Mutex::new(Vec::from_iter(state.processes.drain().flat_map(|(_, a)| a.links)));
+        drop(state);
+
+        // Each close waits for a grace period, and those that wait together share one.
+        let next = || links.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        thread::scope(|scope| {
+            for link in std::iter::from_fn(next).take(CLOSERS) {
+                let close =
+                    move || [link].into_iter().chain(std::iter::from_fn(next)).for_each(drop);
+                drop(thread::Builder::new().spawn_scoped(scope, close));
+            }
+        });
+        stopped
+    }
+
+    fn link(
+        &self,
+        file: &TrappedFile,
+        pid: u32,
+        anchor: u32,
+        links: &mut Vec<OwnedFd>,
+    ) -> Result<(), Error> {
+        // This names the very file that was resolved, even if a deploy has replaced it since.
+        let path =
+            CString::new(format!("/proc/self/fd/{}", file.file.as_raw_fd())).unwrap_or_default();
+        let cookies = file.plans.iter().map(|&plan| u64::from(Cookie { plan, anchor }));
+        let action = || format!("set a probe in {}", file.path.display());
+        // A multi-link can be scoped only by a process's first thread.
+        if self.engine.kernel.uprobe_multi && anchor == pid {
+            let (program, cookies) =
+                (self.engine.program(Attach::UprobeMulti)?, Vec::from_iter(cookies));
+            links.push(
+                bpf::link_uprobes(program, &path, pid, &file.offsets, &cookies).doing(action())?,
+            );
+            return Ok(());
+        }
+        let program = self.engine.program(Attach::PerfEvent)?;
+        for (&offset, cookie) in file.offsets.iter().zip(cookies) {
+            let thread = Some(anchor).filter(|&anchor| anchor != 0);
+            let event = perf::uprobe(self.engine.kernel.uprobe_pmu, &path, offset, thread)
+                .doing(action())?;
+            links.push(bpf::link_event(program, event.as_fd(), cookie).doing(action())?);
+        }
+        Ok(())
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Closing takes tens of milliseconds, while the target may be waiting for its next child. Without
+/// a thread to be had, it happens here.
+fn close_in_background(attachment: Attachment) {
+    drop(thread::Builder::new().spawn(move || drop(attachment)));
+}

@@ -1,0 +1,174 @@
+//! The `bpf` commands that aya has no public way to make.
+//!
+//! aya cannot load a program for `uprobe_multi`, whose attach type is fixed at load time. Its loader
+//! also parses all of the kernel's BTF first, which takes longer than the rest of adit's start.
+
+use std::ffi::CStr;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+use aya_obj::btf::FuncSecInfo;
+use aya_obj::generated::{
+    BPF_F_SLEEPABLE, bpf_attach_type, bpf_attr, bpf_cmd, bpf_func_info, bpf_insn, bpf_prog_type,
+};
+
+/// How a program is going to be attached.
+#[derive(Clone, Copy)]
+pub(crate) enum Attach {
+    PerfEvent,
+    UprobeMulti,
+}
+
+/// A sleepable uprobe program, ready to load.
+pub(crate) struct Program<'a> {
+    pub(crate) insns: &'a [bpf_insn],
+    pub(crate) license: &'a CStr,
+    /// The BTF and the list of functions, which a program with callbacks must have.
+    pub(crate) functions: Option<(BorrowedFd<'a>, &'a FuncSecInfo)>,
+}
+
+impl Program<'_> {
+    /// Loads it. The verifier writes to `log`, unless that is empty.
+    pub(crate) fn load(&self, attach: Attach, log: &mut [u8]) -> io::Result<OwnedFd> {
+        let functions = self.functions.map(|(btf, list)| (btf, list.func_info_bytes()));
+        let mut attr = zeroed();
+        // SAFETY: all zeroes are a valid value of each member of the union.
+        let load = unsafe { &mut attr.__bindgen_anon_3 };
+        load.prog_type = bpf_prog_type::BPF_PROG_TYPE_KPROBE as u32;
+        load.prog_flags = BPF_F_SLEEPABLE;
+        load.prog_name[..4].copy_from_slice(&b"adit".map(|byte| byte as _));
+        (load.insns, load.insn_cnt) = (address(self.insns), self.insns.len() as u32);
+        load.license = address(self.license.to_bytes());
+        if let Attach::UprobeMulti = attach {
+            load.expected_attach_type = bpf_attach_type::BPF_TRACE_UPROBE_MULTI as u32;
+        }
+        if let Some((btf, list)) = &functions {
+            load.prog_btf_fd = btf.as_raw_fd() as u32;
+            load.func_info_rec_size = size_of::<bpf_func_info>() as u32;
+            (load.func_info, load.func_info_cnt) =
+                (address(list), list.len() as u32 / load.func_info_rec_size);
+        }
+        if !log.is_empty() {
+            (load.log_level, load.log_buf, load.log_size) =
+                (1, log.as_mut_ptr() as u64, log.len() as u32);
+        }
+        // SAFETY: each address is of a live buffer of the length given with it.
+        unsafe { new_descriptor(bpf_cmd::BPF_PROG_LOAD, &mut attr) }
+    }
+}
+
+pub(crate) fn load_btf(btf: &[u8]) -> io::Result<OwnedFd> {
+    let mut attr = zeroed();
+    attr.__bindgen_anon_7.btf = address(btf);
+    attr.__bindgen_anon_7.btf_size = btf.len() as u32;
+    // SAFETY: the address is of a live buffer of that length.
+    unsafe { new_descriptor(bpf_cmd::BPF_BTF_LOAD, &mut attr) }
+}
+
+/// Sets the first elements of an array map in one call.
+///
+/// # Safety
+///
+/// The map's values must have the size of `T`.
+pub(crate) unsafe fn fill_array<T>(map: BorrowedFd<'_>, values: &[T]) -> io::Result<()> {
+    let keys = Vec::from_iter(0..values.len() as u32);
+    let mut attr = zeroed();
+    attr.batch.map_fd = map.as_raw_fd() as u32;
+    (attr.batch.keys, attr.batch.values) = (address(&keys), address(values));
+    attr.batch.count = keys.len() as u32;
+    // SAFETY: there are `count` keys and, as the caller promises, as many whole values.
+    unsafe { call(bpf_cmd::BPF_MAP_UPDATE_BATCH, &mut attr) }.map(drop)
+}
+
+/// Fills the map that was made from a read-only section, and freezes it, which lets the verifier
+/// fold what programs read from it.
+///
+/// # Safety
+///
+/// The map's one value must have the size of `data`.
+pub(crate) unsafe fn fill_constants(map: BorrowedFd<'_>, data: &[u8]) -> io::Result<()> {
+    let (key, mut freeze) = ([0u32], zeroed());
+    freeze.__bindgen_anon_2.map_fd = map.as_raw_fd() as u32;
+    let mut update = freeze;
+    update.__bindgen_anon_2.key = address(&key);
+    update.__bindgen_anon_2.__bindgen_anon_1.value = address(data);
+    // SAFETY: the key is an array's, the caller vouches for the value, and freezing takes neither.
+    unsafe {
+        call(bpf_cmd::BPF_MAP_UPDATE_ELEM, &mut update)
+            .and(call(bpf_cmd::BPF_MAP_FREEZE, &mut freeze))
+    }
+    .map(drop)
+}
+
+pub(crate) fn program_id(program: BorrowedFd<'_>) -> io::Result<u32> {
+    let mut info = [0u32; 2]; // The start of `bpf_prog_info`: the type and the id.
+    let mut attr = zeroed();
+    attr.info.bpf_fd = program.as_raw_fd() as u32;
+    (attr.info.info, attr.info.info_len) = (info.as_mut_ptr() as u64, size_of_val(&info) as u32);
+    // SAFETY: the kernel writes at most `info_len` bytes there.
+    unsafe { call(bpf_cmd::BPF_OBJ_GET_INFO_BY_FD, &mut attr) }?;
+    Ok(info[1])
+}
+
+/// Attaches `program` at `offsets` of a file, in process `pid`, or in every process if that is 0.
+pub(crate) fn link_uprobes(
+    program: BorrowedFd<'_>,
+    path: &CStr,
+    pid: u32,
+    offsets: &[u64],
+    cookies: &[u64],
+) -> io::Result<OwnedFd> {
+    let mut attr = zeroed();
+    attr.link_create.__bindgen_anon_1.prog_fd = program.as_raw_fd() as u32;
+    attr.link_create.attach_type = bpf_attach_type::BPF_TRACE_UPROBE_MULTI as u32;
+    // SAFETY: all zeroes are a valid value of each member of the union.
+    let link = unsafe { &mut attr.link_create.__bindgen_anon_3.uprobe_multi };
+    (link.path, link.pid) = (address(path.to_bytes()), pid);
+    (link.offsets, link.cookies) = (address(offsets), address(cookies));
+    link.cnt = offsets.len().min(cookies.len()) as u32;
+    // SAFETY: the path is terminated, and both arrays have at least `cnt` elements.
+    unsafe { new_descriptor(bpf_cmd::BPF_LINK_CREATE, &mut attr) }
+}
+
+/// Attaches `program` to a perf event. The link keeps the event open.
+pub(crate) fn link_event(
+    program: BorrowedFd<'_>,
+    event: BorrowedFd<'_>,
+    cookie: u64,
+) -> io::Result<OwnedFd> {
+    let mut attr = zeroed();
+    attr.link_create.__bindgen_anon_1.prog_fd = program.as_raw_fd() as u32;
+    attr.link_create.__bindgen_anon_2.target_fd = event.as_raw_fd() as u32;
+    attr.link_create.attach_type = bpf_attach_type::BPF_PERF_EVENT as u32;
+    attr.link_create.__bindgen_anon_3.perf_event.bpf_cookie = cookie;
+    // SAFETY: the command takes no addresses.
+    unsafe { new_descriptor(bpf_cmd::BPF_LINK_CREATE, &mut attr) }
+}
+
+fn zeroed() -> bpf_attr {
+    // SAFETY: it is a union of integers.
+    unsafe { std::mem::zeroed() }
+}
+
+fn address<T>(buffer: &[T]) -> u64 {
+    buffer.as_ptr() as u64
+}
+
+/// # Safety
+///
+/// Each address in `attr` must be valid for what `command` does with it.
+unsafe fn call(command: bpf_cmd, attr: &mut bpf_attr) -> io::Result<i32> {
+    // SAFETY: `attr` has the size given, and the caller vouches for what it points at.
+    let result = unsafe {
+        libc::syscall(libc::SYS_bpf, command as u32, &raw mut *attr, size_of::<bpf_attr>())
+    };
+    Ok(nix::errno::Errno::result(result)? as i32)
+}
+
+/// # Safety
+///
+/// As for [`call`], and `command` must return a new descriptor.
+unsafe fn new_descriptor(command: bpf_cmd, attr: &mut bpf_attr) -> io::Result<OwnedFd> {
+    // SAFETY: the caller's promises are the ones needed, and nothing else owns a new descriptor.
+    unsafe { call(command, attr).map(|fd| OwnedFd::from_raw_fd(fd)) }
+}

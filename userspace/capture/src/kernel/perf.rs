@@ -1,0 +1,99 @@
+//! `perf_event_open`: classic uprobes, and the news of threads beginning and ending.
+
+use std::ffi::CStr;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use memmap2::{MmapOptions, MmapRaw};
+use perf_event_open_sys::bindings::{self, perf_event_attr, perf_event_mmap_page};
+
+/// The size of each CPU's buffer of task records: room for several thousand.
+const TASK_BUFFER: usize = 256 << 10;
+
+/// The perf event type for uprobes, if this kernel has them.
+pub(super) fn uprobe_pmu() -> Option<u32> {
+    std::fs::read_to_string("/sys/bus/event_source/devices/uprobe/type").ok()?.trim().parse().ok()
+}
+
+/// Sets a uprobe in the address space of `thread`, or in all of them.
+pub(crate) fn uprobe(
+    pmu: u32,
+    path: &CStr,
+    offset: u64,
+    thread: Option<u32>,
+) -> io::Result<OwnedFd> {
+    let mut attr = perf_event_attr { type_: pmu, ..Default::default() };
+    attr.__bindgen_anon_3.uprobe_path = path.as_ptr() as u64;
+    attr.__bindgen_anon_4.probe_offset = offset;
+    // An event for all processes must name a CPU, but its program runs on every one.
+    let (pid, cpu) = thread.map_or((-1, 0), |thread| (thread as i32, -1));
+    // SAFETY: the path is terminated, and outlives the call.
+    unsafe { open(attr, pid, cpu) }
+}
+
+/// One CPU's records of forks and exits, in every process.
+pub(crate) struct TaskEvents {
+    event: OwnedFd,
+    /// A page of metadata, then the data.
+    map: MmapRaw,
+}
+
+impl TaskEvents {
+    pub(crate) fn open(cpu: u32) -> io::Result<Self> {
+        let mut attr = perf_event_attr {
+            type_: bindings::PERF_TYPE_SOFTWARE,
+            config: bindings::PERF_COUNT_SW_DUMMY.into(),
+            ..Default::default()
+        };
+        attr.set_task(1);
+        attr.set_watermark(1);
+        attr.__bindgen_anon_2.wakeup_watermark = 1;
+        // SAFETY: these attributes hold no addresses.
+        let event = unsafe { open(attr, -1, cpu as i32) }?;
+        let map =
+            MmapOptions::new().len(procfs::page_size() as usize + TASK_BUFFER).map_raw(&event)?;
+        Ok(Self { event, map })
+    }
+
+    /// Moves the records that have come to the end of `into`.
+    pub(crate) fn take(&mut self, into: &mut Vec<u8>) {
+        let page = self.map.as_mut_ptr().cast::<perf_event_mmap_page>();
+        // SAFETY: the mapping starts with this page, whose two positions are made to be shared.
+        let (head, tail) = unsafe {
+            (
+                AtomicU64::from_ptr(&raw mut (*page).data_head),
+                AtomicU64::from_ptr(&raw mut (*page).data_tail),
+            )
+        };
+        // Pairs with the barrier before the store to `data_head` in `perf_output_put_handle`.
+        let end = head.load(Ordering::Acquire);
+        let data = self.map.as_ptr().wrapping_add(self.map.len() - TASK_BUFFER);
+        into.extend((tail.load(Ordering::Relaxed)..end).map(|position| {
+            // SAFETY: this is inside the data, where the kernel leaves alone what is not yet taken.
+            unsafe { data.add(position as usize % TASK_BUFFER).read() }
+        }));
+        // Pairs with the read of `data_tail` in `__perf_output_begin`.
+        tail.store(end, Ordering::Release);
+    }
+}
+
+impl AsFd for TaskEvents {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.event.as_fd()
+    }
+}
+
+/// # Safety
+///
+/// Any address in `attr` must be valid for its kind of event.
+unsafe fn open(mut attr: perf_event_attr, pid: i32, cpu: i32) -> io::Result<OwnedFd> {
+    attr.size = size_of_val(&attr) as u32;
+    let flags = bindings::PERF_FLAG_FD_CLOEXEC.into();
+    // SAFETY: `attr` has the size that it states, and the caller vouches for its contents.
+    let fd = nix::errno::Errno::result(unsafe {
+        perf_event_open_sys::perf_event_open(&mut attr, pid, cpu, -1, flags)
+    })?;
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(fd) })
+}

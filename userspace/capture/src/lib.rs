@@ -1,0 +1,54 @@
+//! All that talks to the kernel: loading the eBPF program, attaching it to a target, and turning
+//! what it sends into [`Record`](adit_perfdata::Record)s.
+//!
+//! ```text
+//! Kernel::check ─> Engine::load ─────────────────────────┐
+//! Scope ─> Target::open ─> programs ─> adit_probe::resolve ─> Session::start ─> run ─> Consumer
+//! ```
+//!
+//! Every kernel object hangs from a file descriptor of this process, so no probe outlives it,
+//! however it ends.
+//!
+//! ```no_run
+//! use std::io;
+//!
+//! use adit_capture::{Consumer, Engine, EngineOptions, Kernel, Limits, Scope, Session, Target};
+//! use adit_perfdata::Record;
+//!
+//! struct Print;
+//!
+//! impl Consumer for Print {
+//!     fn record(&mut self, record: Record<'_>) -> io::Result<()> {
+//!         Ok(println!("{record:?}"))
+//!     }
+//!
+//!     fn flush(&mut self) -> io::Result<()> {
+//!         Ok(())
+//!     }
+//! }
+//!
+//! let kernel = Kernel::check()?;
+//! let target = Target::open(Scope::Command(vec!["ls".into()]))?;
+//! let probes = ["malloc %di".parse()?];
+//! let resolved = adit_probe::resolve(&target.programs()?, &probes, None, Default::default())?;
+//! let engine = Engine::load(kernel, EngineOptions::new(&target))?;
+//! let session = Session::start(engine, target, &resolved.plans, resolved.traps)?;
+//! let ending = session.run(&resolved.sites, Limits::default(), &mut Print)?;
+//! println!("{} hits", ending.summary.hits());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod attach;
+mod engine;
+mod error;
+mod kernel;
+mod merge;
+mod ring;
+mod session;
+mod target;
+
+pub use engine::{Engine, EngineOptions};
+pub use error::Error;
+pub use kernel::Kernel;
+pub use session::{Consumer, Ending, Limits, Session, Summary};
+pub use target::{Scope, Target};

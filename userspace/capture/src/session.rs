@@ -1,0 +1,276 @@
+//! One run of tracing, from setting the traps to the final count.
+
+use std::future::{pending, poll_fn};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use adit_abi::{Counter, Header, Insn};
+use adit_perfdata::{Record, RuntimeAddress, Sample};
+use adit_probe::{Site, Traps};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{SigHandler, Signal};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{self, SignalKind};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+
+use crate::attach::Attachments;
+use crate::error::Doing;
+use crate::merge::Merge;
+use crate::ring::Ring;
+use crate::target::Traced;
+use crate::{Engine, Error, Target};
+
+/// How often the rings are looked at unasked. Only a ring that fills up wakes the reader, so a
+/// probe that fires rarely costs its target no interrupts.
+const TICK: Duration = Duration::from_millis(20);
+/// The same while records wait for the next round, or tracing has only just begun.
+const SHORT_TICK: Duration = Duration::from_millis(1);
+/// How long a launched command gets to obey SIGTERM before adit leaves it to itself.
+const PATIENCE: Duration = Duration::from_secs(1);
+const STOP_SIGNALS: [Signal; 3] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP];
+
+/// Where records go. It may block: the rings then fill, and further hits count as lost.
+pub trait Consumer {
+    /// Takes the next record.
+    fn record(&mut self, record: Record<'_>) -> io::Result<()>;
+    /// Called when there is nothing more for now.
+    fn flush(&mut self) -> io::Result<()>;
+}
+
+/// When to stop, other than on a signal or when the target ends.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Limits {
+    /// After this long.
+    pub duration: Option<Duration>,
+    /// After this many samples.
+    pub count: Option<u64>,
+}
+
+/// What became of every hit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// It did not pass the filter.
+    pub filtered: u64,
+    /// Of the filtered, those for which something that the filter tests could not be read.
+    pub undecided: u64,
+    /// It came after the limit on their number.
+    pub skipped: u64,
+    /// The consumer got it.
+    pub delivered: u64,
+    /// There was no room for it.
+    pub lost: u64,
+}
+
+impl Summary {
+    /// How many there were.
+    pub fn hits(&self) -> u64 {
+        self.filtered + self.skipped + self.delivered + self.lost
+    }
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Ending {
+    /// What became of the hits.
+    pub summary: Summary,
+    /// The status of a launched command, if it ended by itself.
+    pub status: Option<ExitStatus>,
+}
+
+/// A target with its traps set. A launched command is still held.
+pub struct Session {
+    engine: Arc<Engine>,
+    attachments: Arc<Attachments>,
+    target: Target,
+    runtime: Runtime,
+    signals: Vec<unix::Signal>,
+}
+
+impl Session {
+    /// Sets the traps. From here on, SIGINT, SIGTERM and SIGHUP end the run and not the process.
+    pub fn start(
+        engine: Engine,
+        mut target: Target,
+        plans: &[Insn],
+        traps: Vec<Traps>,
+    ) -> Result<Self, Error> {
+        // A classic uprobe takes a descriptor for each site in each process.
+        let limits = getrlimit(Resource::RLIMIT_NOFILE);
+        limits
+            .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most))
+            .doing("raise the limit on open files")?;
+
+        // The worker ends the run on time while this thread is blocked on its output.
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let runtime = runtime.doing("start a thread")?;
+        let listen =
+            |signal| runtime.block_on(async { unix::signal(SignalKind::from_raw(signal as i32)) });
+        let signals = STOP_SIGNALS
+            .into_iter()
+            .map(listen)
+            .collect::<Result<_, _>>()
+            .doing("handle signals")?;
+
+        let engine = Arc::new(engine.with_plans(plans)?);
+        let attachments = Arc::new(Attachments::new(Arc::clone(&engine), traps)?);
+        target.attach(&attachments)?;
+        Ok(Self { engine, attachments, target, runtime, signals })
+    }
+
+    /// Passes each hit to `consumer`, in order of time, until the run ends and all are accounted for.
+    pub fn run(
+        self,
+        sites: &[Site],
+        limits: Limits,
+        consumer: &mut impl Consumer,
+    ) -> Result<Ending, Error> {
+        let Self { engine, attachments, target, runtime, signals } = self;
+        let rings = engine.rings().doing("map the ring buffers")?;
+        let mut logger = engine.logger().doing("read the eBPF program's log")?;
+        let mut delivery = Delivery {
+            sites,
+            consumer,
+            limit: limits.count,
+            summary: Summary::default(),
+            error: None,
+        };
+
+        let status = runtime.block_on(async {
+            let wakers = rings.iter().map(watch);
+            let wakers = wakers.collect::<Result<Vec<_>, _>>().doing("watch the ring buffers")?;
+            let mut merge = Merge::new(rings);
+
+            let enough = Arc::new(Notify::new());
+            let traced = target.follow(Arc::clone(&attachments))?;
+            let mut end = tokio::spawn(end(
+                traced,
+                attachments,
+                signals,
+                limits.duration,
+                Arc::clone(&enough),
+            ));
+            let mut tick = SHORT_TICK;
+            let status = loop {
+                merge.round(|record| delivery.deliver(record));
+                delivery.flush();
+                logger.iter_mut().for_each(|logger| logger.flush());
+                if delivery.has_had_enough() {
+                    enough.notify_one();
+                }
+                tick = if merge.is_holding() { SHORT_TICK } else { TICK.min(tick + tick / 8) };
+                tokio::select! {
+                    status = &mut end => break status,
+                    () = any_filled(&wakers) => {}
+                    () = sleep(tick) => {}
+                }
+            };
+            merge.finish(|record| delivery.deliver(record));
+            delivery.flush();
+            logger.iter_mut().for_each(|logger| logger.flush());
+            status.map_err(io::Error::other).flatten().doing("stop tracing")
+        })?;
+
+        if let Some(error) = delivery.error {
+            return Err(Error::Output(error));
+        }
+        let count = |counter| engine.count(counter).doing("read the counters");
+        let (undecided, lost) = (count(Counter::Undecided)?, count(Counter::Lost)?);
+        let filtered = count(Counter::Rejected)? + undecided;
+        Ok(Ending { summary: Summary { filtered, undecided, lost, ..delivery.summary }, status })
+    }
+}
+
+/// Waits for a reason to stop, and takes the traps out.
+async fn end(
+    Traced { mut ended, command }: Traced,
+    attachments: Arc<Attachments>,
+    mut signals: Vec<unix::Signal>,
+    duration: Option<Duration>,
+    enough: Arc<Notify>,
+) -> io::Result<Option<ExitStatus>> {
+    let signalled =
+        poll_fn(|context| ready_if(signals.iter_mut().any(|s| s.poll_recv(context).is_ready())));
+    let by_itself = tokio::select! {
+        biased;
+        () = signalled => None,
+        () = sleep(duration.unwrap_or(Duration::MAX)) => None,
+        () = enough.notified() => None,
+        status = async { if let Some(ended) = &mut ended { ended.await } else { pending().await } } => Some(status),
+    };
+    for signal in STOP_SIGNALS {
+        // SAFETY: no handler is installed. A second signal now ends adit, however stuck its output.
+        unsafe { nix::sys::signal::signal(signal, SigHandler::SigDfl) }?;
+    }
+    tokio::task::spawn_blocking(move || attachments.stop()).await??;
+    if let (None, Some(command), Some(ended)) = (&by_itself, command, ended) {
+        command.signal(Signal::SIGTERM);
+        drop(timeout(PATIENCE, ended).await);
+    }
+    Ok(by_itself.and_then(|status| status.ok()?))
+}
+
+fn watch(ring: &Ring) -> io::Result<AsyncFd<OwnedFd>> {
+    let descriptor = ring.as_fd().try_clone_to_owned()?;
+    // SAFETY: the descriptor is owned, so it stays open and the same for as long as it is watched.
+    Ok(unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }?)
+}
+
+async fn any_filled(rings: &[AsyncFd<OwnedFd>]) {
+    poll_fn(|context| {
+        let filled = |ring: &&AsyncFd<_>| {
+            ring.poll_read_ready(context).map_ok(|mut guard| guard.clear_ready()).is_ready()
+        };
+        ready_if(rings.iter().filter(filled).count() > 0)
+    })
+    .await;
+}
+
+fn ready_if(ready: bool) -> Poll<()> {
+    if ready { Poll::Ready(()) } else { Poll::Pending }
+}
+
+/// Turns the program's records into samples, and counts them.
+struct Delivery<'a, C> {
+    sites: &'a [Site],
+    consumer: &'a mut C,
+    limit: Option<u64>,
+    summary: Summary,
+    error: Option<io::Error>,
+}
+
+impl<C: Consumer> Delivery<'_, C> {
+    #[inline]
+    fn deliver(&mut self, record: &[u8]) {
+        let Some((header, raw)) =
+            record.split_at_checked(size_of::<Header>()).filter(|_| !self.has_had_enough())
+        else {
+            return self.summary.skipped += 1;
+        };
+        let Header { time, ip, pid, tid, site, cpu, comm } = bytemuck::pod_read_unaligned(header);
+        let ip = RuntimeAddress(
+            self.sites.get(site as usize).map_or(ip, |site| site.loaded_address(ip)),
+        );
+        let comm = comm.split(|&byte| byte == 0).next();
+        let sample = Sample { id: site.into(), time, ip, pid, tid, cpu, comm, raw };
+        self.error = self.consumer.record(Record::Sample(sample)).err();
+        self.summary.delivered += 1;
+    }
+
+    fn flush(&mut self) {
+        if self.error.is_none() {
+            self.error = self.consumer.flush().err();
+        }
+    }
+
+    fn has_had_enough(&self) -> bool {
+        self.error.is_some() || self.limit == Some(self.summary.delivered)
+    }
+}

@@ -1,0 +1,49 @@
+//! A cgroup of the unified hierarchy.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, statfs};
+
+use crate::Error;
+
+/// Where the hierarchy is mounted: alone, or beside the old ones.
+const MOUNTS: [&str; 2] = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"];
+
+pub(super) struct Cgroup {
+    directory: PathBuf,
+    pub(super) id: u64,
+}
+
+impl Cgroup {
+    /// Takes a directory, or a path within the hierarchy as `/proc/PID/cgroup` gives it.
+    pub(super) fn open(path: &Path) -> Result<Self, Error> {
+        let within =
+            MOUNTS.map(|mount| Path::new(mount).join(path.strip_prefix("/").unwrap_or(path)));
+        let found = [path.to_owned()].into_iter().chain(within).find_map(|directory| {
+            let unified = statfs(&directory).ok()?.filesystem_type() == CGROUP2_SUPER_MAGIC;
+            let metadata =
+                fs::metadata(&directory).ok().filter(|metadata| unified && metadata.is_dir())?;
+            Some(Self { directory, id: metadata.ino() })
+        });
+        found.ok_or_else(|| {
+            Error::Target(format!(
+                "{} is not a cgroup v2 directory\n  a process's cgroup is on the `0::` line of /proc/PID/cgroup",
+                path.display()
+            ))
+        })
+    }
+
+    /// The processes in it and below it.
+    pub(super) fn pids(&self) -> Vec<u32> {
+        let (mut pids, mut directories) = (Vec::new(), vec![self.directory.clone()]);
+        while let Some(directory) = directories.pop() {
+            let members = fs::read_to_string(directory.join("cgroup.procs")).unwrap_or_default();
+            pids.extend(members.lines().filter_map(|line| line.parse::<u32>().ok()));
+            let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+            directories.extend(entries.map(|entry| entry.path()).filter(|path| path.is_dir()));
+        }
+        pids
+    }
+}

@@ -1,0 +1,133 @@
+//! What is traced, which binaries it runs, and how its new processes get their traps.
+
+mod binaries;
+mod cgroup;
+mod launched;
+mod process;
+mod running;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::sync::Arc;
+
+use adit_symbols::Binary;
+use tokio::sync::oneshot;
+
+use self::binaries::Binaries;
+use self::cgroup::Cgroup;
+use self::launched::Launched;
+use self::process::PidFd;
+use self::running::Running;
+use crate::Error;
+use crate::attach::Attachments;
+
+/// Which processes to trace.
+#[derive(Clone, Debug)]
+pub enum Scope {
+    /// A command to launch, with all of its descendants.
+    Command(Vec<OsString>),
+    /// Running processes, and the children that they have from now on.
+    Processes(Vec<u32>),
+    /// All that are in a cgroup or below it.
+    Cgroup(PathBuf),
+    /// All.
+    All,
+}
+
+/// A [`Scope`] that has been found or launched. A command is held before its first instruction,
+/// and is killed if it is dropped there.
+pub struct Target(Kind);
+
+enum Kind {
+    Launched(Launched),
+    Running(Running),
+    Cgroup(Cgroup),
+    All,
+}
+
+/// A target that has its traps.
+pub(crate) struct Traced {
+    /// Fires when the target has ended, with the status of a launched command.
+    pub(crate) ended: Option<oneshot::Receiver<Option<ExitStatus>>>,
+    /// The launched command.
+    pub(crate) command: Option<PidFd>,
+}
+
+impl Target {
+    /// Finds or launches what `scope` names.
+    pub fn open(scope: Scope) -> Result<Self, Error> {
+        Ok(Self(match scope {
+            Scope::Command(command) => Kind::Launched(Launched::spawn(command)?),
+            Scope::Processes(pids) => Kind::Running(Running::find(&pids)?),
+            Scope::Cgroup(path) => Kind::Cgroup(Cgroup::open(&path)?),
+            Scope::All => Kind::All,
+        }))
+    }
+
+    /// Whether its traps go into every process that maps their files, and slow those too.
+    pub fn is_system_wide(&self) -> bool {
+        matches!(self.0, Kind::Cgroup(_) | Kind::All)
+    }
+
+    /// Each distinct program that it runs now: the executable, then the libraries.
+    pub fn programs(&self) -> Result<Vec<Vec<Arc<Binary>>>, Error> {
+        let mut binaries = Binaries::default();
+        let programs = match &self.0 {
+            Kind::Launched(launched) => vec![binaries.about_to_load(launched.pid())?],
+            Kind::Running(running) => {
+                running.pids().map(|pid| binaries.mapped(pid)).collect::<Result<_, _>>()?
+            }
+            // Processes come and go, and kernel threads have no program.
+            Kind::Cgroup(_) | Kind::All => {
+                self.pids().into_iter().filter_map(|pid| binaries.mapped(pid).ok()).collect()
+            }
+        };
+        if programs.is_empty() {
+            return Err(Error::Target(
+                "the target has no processes now\n  name the file to probe with -x".into(),
+            ));
+        }
+        Ok(binaries::distinct(programs))
+    }
+
+    /// The binary that the user calls `name`: a path, or the name of a file that it has loaded.
+    pub fn binary(&self, name: &Path) -> Result<Arc<Binary>, Error> {
+        let in_container = match &self.0 {
+            Kind::Running(running) => running.pids().next(),
+            _ => None,
+        };
+        binaries::named(name, in_container, || self.programs())
+    }
+
+    fn pids(&self) -> Vec<u32> {
+        let mut pids =
+            if let Kind::Cgroup(cgroup) = &self.0 { cgroup.pids() } else { process::all() };
+        pids.retain(|&pid| pid != std::process::id());
+        pids
+    }
+
+    pub(crate) fn cgroup(&self) -> Option<u64> {
+        if let Kind::Cgroup(cgroup) = &self.0 { Some(cgroup.id) } else { None }
+    }
+
+    /// Sets the traps, and from then on gives them to new processes. A command stays held.
+    pub(crate) fn attach(&mut self, attachments: &Attachments) -> Result<(), Error> {
+        match &mut self.0 {
+            Kind::Launched(launched) => attachments.add(launched.pid(), launched.pid()),
+            Kind::Running(running) => running.attach(attachments),
+            Kind::Cgroup(_) | Kind::All => attachments.add_all(),
+        }
+    }
+
+    /// Lets it run, and follows it on a thread of its own, which no blocked output can hold up.
+    pub(crate) fn follow(self, attachments: Arc<Attachments>) -> Result<Traced, Error> {
+        let (on_end, ended) = oneshot::channel();
+        let command = match self.0 {
+            Kind::Launched(launched) => launched.release(attachments, on_end),
+            Kind::Running(running) => running.follow(attachments, on_end).map(|()| None)?,
+            Kind::Cgroup(_) | Kind::All => return Ok(Traced { ended: None, command: None }),
+        };
+        Ok(Traced { ended: Some(ended), command })
+    }
+}

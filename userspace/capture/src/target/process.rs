@@ -1,0 +1,63 @@
+//! Processes and threads, by their ids.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+use nix::errno::Errno;
+use nix::sys::signal::Signal;
+use procfs::process::{Process, Stat, StatFlags};
+
+/// A handle on one process, which no later one with its id can be mistaken for. It is readable once
+/// the process has ended.
+pub(crate) struct PidFd(OwnedFd);
+
+impl PidFd {
+    pub(super) fn open(pid: u32) -> io::Result<Self> {
+        // SAFETY: the call takes no addresses.
+        let fd = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) })?;
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        Ok(Self(unsafe { OwnedFd::from_raw_fd(fd as i32) }))
+    }
+
+    /// Sends a signal, unless the process is gone.
+    pub(crate) fn signal(&self, signal: Signal) {
+        let no_details = std::ptr::null::<libc::siginfo_t>();
+        // SAFETY: the only address may be null.
+        unsafe {
+            libc::syscall(
+                libc::SYS_pidfd_send_signal,
+                self.0.as_raw_fd(),
+                signal as i32,
+                no_details,
+                0,
+            )
+        };
+    }
+}
+
+impl AsFd for PidFd {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+pub(super) fn all() -> Vec<u32> {
+    let processes = procfs::process::all_processes().into_iter().flatten().flatten();
+    processes.map(|process| process.pid as u32).collect()
+}
+
+/// The process that has a thread with this id.
+pub(super) fn of_thread(tid: u32) -> Option<u32> {
+    Some(Process::new(tid as i32).ok()?.status().ok()?.tgid as u32)
+}
+
+/// The threads of a process that are neither ending nor about to be killed, the oldest first.
+pub(super) fn lasting_threads(pid: u32) -> impl Iterator<Item = u32> {
+    let threads =
+        Process::new(pid as i32).and_then(|process| process.tasks()).into_iter().flatten();
+    let lasts = |stat: &Stat| {
+        let ending = (StatFlags::PF_EXITING | StatFlags::PF_SIGNALED).bits();
+        stat.flags & ending == 0 && stat.signal & 1 << (libc::SIGKILL - 1) == 0
+    };
+    threads.filter_map(|thread| thread.ok()?.stat().ok()).filter(lasts).map(|stat| stat.pid as u32)
+}

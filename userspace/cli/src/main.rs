@@ -1,0 +1,24 @@
+//! The `adit` command. It connects the libraries, and has no logic of its own.
+
+mod args;
+mod messages;
+mod print;
+mod trace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::{Cli, Command};
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    messages::init(cli.verbose);
+    let result = match cli.command {
+        Command::Trace(args) => trace::run(args),
+    };
+    result.unwrap_or_else(|error| {
+        log::error!("{error:#}");
+        ExitCode::FAILURE
+    })
+}

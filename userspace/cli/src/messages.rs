@@ -1,0 +1,51 @@
+//! What adit says to the user, on standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use log::{Level, LevelFilter, Log, Metadata, Record};
+
+/// The crate that runs in the kernel.
+const EBPF_TARGET: &str = "adit_programs";
+
+struct Messages;
+
+pub(crate) fn init(verbose: u8) {
+    log::set_max_level(match verbose {
+        0 => LevelFilter::Warn,
+        1 => LevelFilter::Info,
+        _ => LevelFilter::Debug,
+    });
+    // This is the only logger, so the place is free.
+    let _ = log::set_logger(&Messages);
+}
+
+/// Writes a message in one piece, so that it does not mix with the traced command's. Messages
+/// quote paths and names from files, so control characters are escaped.
+pub(crate) fn say(message: impl Display) {
+    let mut text = String::new();
+    for c in format!("{message}\n").chars() {
+        if c.is_control() && c != '\n' { text.extend(c.escape_debug()) } else { text.push(c) }
+    }
+    // With standard error gone, there is nobody to tell.
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+impl Log for Messages {
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        metadata.target().starts_with("adit")
+    }
+
+    fn log(&self, record: &Record<'_>) {
+        let label = match record.level() {
+            _ if !self.enabled(record.metadata()) => return,
+            _ if record.target().starts_with(EBPF_TARGET) => "ebpf: ",
+            Level::Error => "error: ",
+            Level::Warn => "warning: ",
+            _ => "",
+        };
+        say(format_args!("{label}{}", record.args()));
+    }
+
+    fn flush(&self) {}
+}
