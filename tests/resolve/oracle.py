@@ -27,6 +27,8 @@ def lines(functions):
         addresses = {}
         for row in table.linetable():
             addresses.setdefault(row.line, set()).add(row.pc)
+        # Where several statements share an address, gdb shows the values after all but the last.
+        last_at = {row.pc: row.line for row in table.linetable()}
         addresses.pop(0, None)  # the ends of sequences
 
         for line, rows in sorted(addresses.items()):
@@ -44,7 +46,7 @@ def lines(functions):
                     "point": point,
                     "location": f"*((char *) &{name} + {address - entry})",
                     "expressions": integers_at(address),
-                    "unique": len(places) == 1 and rows == {address},
+                    "unique": len(places) == 1 and rows == {address} and last_at[address] == line,
                 }
     return list(found.values())
 

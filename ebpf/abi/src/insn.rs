@@ -180,7 +180,4 @@ pub enum Insn {
     /// Ends the plan as [`Ignore`](Self::Ignore) does, if that frame was just marked. Each
     /// mark is good for one plan, since each probe of the function makes its own.
     IgnoreIfMarked { frame: Slot },
-    /// Asks that the trapped instruction, a no-op of `len` bytes at `page_offset`, be stepped over
-    /// rather than single-stepped.
-    StepOver { len: u8, page_offset: u16 },
 }

@@ -10,6 +10,9 @@ use crate::{
     Context, Fault, Header, Insn, MAX_PAYLOAD, Operand, Origin, Record, SPAN_PREFIX, Slot,
 };
 
+/// Enough to emit the six argument registers and submit.
+const QUICK_STEPS: usize = 7;
+
 /// The world outside the machine: the plans, and the thread that hit the probe.
 pub trait Host {
     /// The instruction at `index`.
@@ -55,12 +58,9 @@ pub struct Machine {
     /// The state of the glob being matched, and how many bytes it has taken.
     glob_state: u64,
     glob_position: u32,
-    next: u32,
+    // What `start` clears is not side by side, or LLVM would call `memset` for it.
     payload_len: u32,
-    /// The operands of this hit's [`Insn::StepOver`]; a length of zero if there was none.
-    pub step_over_page_offset: u16,
-    /// See `step_over_page_offset`.
-    pub step_over_len: u8,
+    next: u32,
     /// The pending [`Fault`], or [`WHOLE`].
     status: u8,
     undecided: bool,
@@ -71,17 +71,27 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// Prepares to run the plan that begins at instruction `plan`. The caller fills in the
-    /// registers and the header.
+    /// Starts the plan that begins at instruction `plan`, and returns whether it needs
+    /// [`step`](Self::step) to go on. The caller has filled in the registers and the header.
+    ///
+    /// The commonest plan only emits registers, and ends here. In the kernel each `step` is a call,
+    /// and under the mitigations for return speculation a call costs more than the work in it.
     #[inline(always)]
-    pub fn start(&mut self, plan: u32) {
+    pub fn start(&mut self, host: &impl Host, plan: u32) -> bool {
         self.next = plan;
         self.payload_len = 0;
-        self.glob_position = 0;
-        self.step_over_len = 0;
         self.status = WHOLE;
         self.undecided = false;
         self.outcome = Outcome::Running;
+        for _ in 0..QUICK_STEPS {
+            match host.insn(self.next) {
+                Some(&Insn::EmitWord { size, value }) => self.emit_word(size, value),
+                Some(&Insn::Submit { site }) => return self.submit(site),
+                _ => break,
+            }
+            self.next += 1;
+        }
+        true
     }
 
     /// How many bytes of [`record`](Self::record) are in use.
@@ -99,16 +109,9 @@ impl Machine {
             Insn::Ignore | Insn::Row { .. } => return self.finish(Outcome::Ignore),
             Insn::Reject if self.undecided => return self.finish(Outcome::Undecided),
             Insn::Reject => return self.finish(Outcome::Reject),
-            Insn::Submit { site } => {
-                self.record.header.site = site;
-                return self.finish(Outcome::Submit);
-            }
+            Insn::Submit { site } => return self.submit(site),
 
-            Insn::EmitWord { size, value } => {
-                let (value, at) = (self.value(value), self.end());
-                self.record.payload[at + 1..][..8].copy_from_slice(&value.to_le_bytes());
-                self.end_field(WHOLE, size.into());
-            }
+            Insn::EmitWord { size, value } => self.emit_word(size, value),
             Insn::EmitBytes { origin, len, limit, from } => {
                 let (address, whole_len) = (self.value(from), self.get(len));
                 let len = whole_len.min(limit.into()) as usize;
@@ -206,10 +209,6 @@ impl Machine {
                     return self.finish(Outcome::Ignore);
                 }
             }
-            Insn::StepOver { len, page_offset } => {
-                self.step_over_len = len;
-                self.step_over_page_offset = page_offset;
-            }
         }
         true
     }
@@ -236,6 +235,19 @@ impl Machine {
         self.glob_state = (state & tokens) << 1 | state & stars;
         self.glob_position += 1;
         None
+    }
+
+    #[inline(always)]
+    fn emit_word(&mut self, size: u8, value: Operand) {
+        let (value, at) = (self.value(value), self.end());
+        self.record.payload[at + 1..][..8].copy_from_slice(&value.to_le_bytes());
+        self.end_field(WHOLE, size.into());
+    }
+
+    #[inline(always)]
+    fn submit(&mut self, site: u32) -> bool {
+        self.record.header.site = site;
+        self.finish(Outcome::Submit)
     }
 
     #[inline(always)]

@@ -59,7 +59,7 @@ impl Counter {
 }
 
 /// Constants of one run. They are frozen before the programs load, so the verifier drops the code
-/// that they rule out, including what this kernel would refuse.
+/// that they rule out.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Settings {
@@ -71,12 +71,13 @@ pub struct Settings {
     pub own_pid: u32,
     /// How many rings are in use: a power of two, at most [`MAX_RINGS`].
     pub rings: u32,
-    /// The reader is woken when a ring fills past this many bytes. Below it, it comes by itself.
-    pub wake_at: u32,
+    /// A thread wakes the reader each time that it has sent this many bytes. Otherwise the reader
+    /// comes by itself.
+    pub wake_every: u32,
     /// 1 on arm64 and 0 on x86-64, which lay out `pt_regs` differently.
     pub arm64: u32,
-    /// 1 if this kernel lets a program move the instruction pointer.
-    pub can_step_over: u32,
+    /// Keeps the size a multiple of eight.
+    pub padding: u32,
     /// Where this kernel keeps what the programs read.
     pub offsets: KernelOffsets,
 }
@@ -92,11 +93,13 @@ pub struct KernelOffsets {
     pub vma_file: u32,
     /// 0 on a kernel without userfaultfd.
     pub vma_userfaultfd: u32,
+    pub task_pid: u32,
+    pub task_tgid: u32,
+    pub task_comm: u32,
     pub task_thread_pointer: u32,
     pub task_group_leader: u32,
     pub task_thread_pid: u32,
     pub pid_level: u32,
     pub pid_numbers: u32,
     pub pid_namespace_inode: u32,
-    pub padding: u32,
 }

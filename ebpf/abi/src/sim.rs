@@ -36,8 +36,10 @@ impl Simulator {
     pub fn run(&mut self, code: &[Insn], start: u32) -> (Outcome, Vec<u8>) {
         let machine = &mut self.machine;
         machine.slots[..Slot::REGISTERS].copy_from_slice(&self.registers);
-        machine.start(start);
-        while machine.step(&World { code, memory: &self.memory }) {}
+        let world = World { code, memory: &self.memory };
+        if machine.start(&world, start) {
+            while machine.step(&world) {}
+        }
         let len = machine.record_len() - size_of::<Header>();
         (machine.outcome, machine.record.payload[..len].to_vec())
     }

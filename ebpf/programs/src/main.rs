@@ -17,18 +17,16 @@ mod task;
 use core::ffi::c_void;
 
 use adit_abi::{Control, Cookie, Counter, Fault, Host, Insn, Machine, Origin, Outcome};
-use aya_ebpf::helpers::generated::{
-    bpf_get_attach_cookie, bpf_get_current_comm, bpf_get_smp_processor_id, bpf_loop,
-};
+use aya_ebpf::helpers::generated::{bpf_get_attach_cookie, bpf_loop};
 use aya_ebpf::macros::uprobe;
 use aya_ebpf::programs::ProbeContext;
 use aya_log_ebpf::debug;
 
 use crate::maps::{ANCHORS, CONTROL, PLANS, count, setting};
+use crate::task::ThreadState;
 
 /// The most that `bpf_loop` allows. Plans end by themselves long before.
 const MAX_STEPS: u32 = 1 << 23;
-const PAGE_SIZE: u64 = 4096;
 
 /// Runs the plan that the cookie names. Sleepable, so that it can fault in a string literal.
 #[uprobe(sleepable)]
@@ -46,7 +44,9 @@ fn adit_uprobe(context: ProbeContext) -> u32 {
 fn hit(context: &ProbeContext, control: &Control) {
     // SAFETY: `regs` is the context that the kernel passed to this program.
     let cookie = Cookie::from(unsafe { bpf_get_attach_cookie(context.regs.cast()) });
-    let Some(machine) = task::machine() else { return count(Counter::Lost) };
+    let Some(ThreadState { machine, unannounced, .. }) = task::state() else {
+        return count(Counter::Lost);
+    };
     let pid = machine.record.header.pid;
     // SAFETY: if userspace replaces the entry meanwhile, this reads one anchor or the other.
     let handed_to = (control.handed_over != 0).then(|| unsafe { ANCHORS.get(pid) }).flatten();
@@ -55,14 +55,7 @@ fn hit(context: &ProbeContext, control: &Control) {
         return;
     }
 
-    let registers = Registers(context.regs.cast());
-    registers.copy_to(machine);
-    let header = &mut machine.record.header;
-    // SAFETY: the buffer has the size given, and the other helper takes no arguments.
-    unsafe {
-        bpf_get_current_comm(header.comm.as_mut_ptr().cast(), size_of_val(&header.comm) as u32);
-        header.cpu = bpf_get_smp_processor_id();
-    }
+    copy_registers(context, machine);
 
     run(machine, cookie.plan);
     let outcome = machine.outcome;
@@ -71,10 +64,9 @@ fn hit(context: &ProbeContext, control: &Control) {
         Outcome::Ignore => {}
         Outcome::Reject => count(Counter::Rejected),
         Outcome::Undecided => count(Counter::Undecided),
-        Outcome::Submit if rings::send(machine) => {}
+        Outcome::Submit if rings::send(machine, unannounced) => {}
         Outcome::Submit | Outcome::Running => count(Counter::Lost),
     }
-    registers.step_over(machine);
 }
 
 #[inline(always)]
@@ -82,46 +74,30 @@ fn run(mut machine: &mut Machine, plan: u32) {
     extern "C" fn step(_index: u64, machine: &mut &mut Machine) -> u64 {
         u64::from(!machine.step(&Kernel))
     }
-    machine.start(plan);
-    // SAFETY: `step` has the signature of a loop callback, and its argument outlives the loop.
-    unsafe { bpf_loop(MAX_STEPS, step as *mut c_void, (&raw mut machine).cast(), 0) };
+    if machine.start(&Kernel, plan) {
+        // SAFETY: `step` has the signature of a loop callback, and its argument outlives the loop.
+        unsafe { bpf_loop(MAX_STEPS, step as *mut c_void, (&raw mut machine).cast(), 0) };
+    }
 }
 
-/// The trapped thread's `pt_regs`, as an array of words.
-struct Registers(*mut u64);
-
-impl Registers {
+#[inline(always)]
+fn copy_registers(context: &ProbeContext, machine: &mut Machine) {
     const X86_64_IP: usize = 16;
     const ARM64_IP: usize = 32;
 
-    #[inline(always)]
-    fn copy_to(&self, machine: &mut Machine) {
-        // The verifier wants each word of the context read on its own, at a constant offset.
-        macro_rules! copy {
-            ($($index:literal)*) => {
-                // SAFETY: the index is inside this architecture's `pt_regs`.
-                $(machine.slots[$index] = unsafe { self.0.add($index).read_volatile() };)*
-            };
-        }
-        copy!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19);
-        machine.record.header.ip = machine.slots[Self::X86_64_IP];
-        if setting!(arm64) != 0 {
-            copy!(20 21 22 23 24 25 26 27 28 29 30 31 32 33);
-            machine.record.header.ip = machine.slots[Self::ARM64_IP];
-        }
+    // The verifier wants each word of the context read on its own, at a constant offset.
+    let registers = context.regs.cast::<u64>();
+    macro_rules! copy {
+        ($($index:literal)*) => {
+            // SAFETY: the index is inside this architecture's `pt_regs`.
+            $(machine.slots[$index] = unsafe { registers.add($index).read_volatile() };)*
+        };
     }
-
-    /// Moves the thread past a trapped no-op, which spares it the kernel's single-step.
-    #[inline(always)]
-    fn step_over(&self, machine: &Machine) {
-        let ip = machine.record.header.ip;
-        // Another program on the same trap may have done so already.
-        let still_there = ip % PAGE_SIZE == u64::from(machine.step_over_page_offset);
-        if setting!(can_step_over) != 0 && machine.step_over_len != 0 && still_there {
-            let past = ip + u64::from(machine.step_over_len);
-            // SAFETY: the loader sets `can_step_over` only on x86-64, where this is `pt_regs.ip`.
-            unsafe { self.0.add(Self::X86_64_IP).write_volatile(past) };
-        }
+    copy!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19);
+    machine.record.header.ip = machine.slots[X86_64_IP];
+    if setting!(arm64) != 0 {
+        copy!(20 21 22 23 24 25 26 27 28 29 30 31 32 33);
+        machine.record.header.ip = machine.slots[ARM64_IP];
     }
 }
 

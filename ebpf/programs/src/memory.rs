@@ -12,15 +12,20 @@ use aya_ebpf::helpers::generated::{
     bpf_probe_read_user, bpf_probe_read_user_str,
 };
 
-use crate::PAGE_SIZE;
 use crate::maps::setting;
 
+const PAGE_SIZE: u64 = 4096;
 const ENOENT: i64 = 2;
 const VM_READ: u64 = 0x1;
 const VM_EXEC: u64 = 0x4;
 const VM_SHARED: u64 = 0x8;
 /// From an ELF file's data down to its code: RELRO, a gap, read-only data, a gap, code.
 const MAX_MAPPINGS_TO_CODE: u32 = 5;
+
+/// The results of [`adit_page_in`].
+const RESIDENT: i32 = 0;
+const UNMAPPED: i32 = 1;
+const UNSAFE_TO_FETCH: i32 = 2;
 
 /// See [`adit_abi::Host::read`].
 #[inline(always)]
@@ -56,36 +61,43 @@ fn with_paging(
         if copied >= 0 {
             break;
         }
-        page_in(byte, origin)?;
+        match adit_page_in(byte, (origin == Origin::Image).into()) {
+            RESIDENT => {}
+            UNMAPPED => return Err(Fault::BadAddress),
+            _ => return Err(Fault::NotResident),
+        }
         copied = copy();
     }
     usize::try_from(copied).map_err(|_| Fault::NotResident)
 }
 
 /// Makes the page at `address` resident if that is safe, or says why not.
+///
+/// It is exported so that the verifier checks it once, and not on every path to every call.
+#[unsafe(no_mangle)]
 #[inline(never)]
-fn page_in(address: u64, origin: Origin) -> Result<(), Fault> {
+extern "C" fn adit_page_in(address: u64, in_image: u32) -> i32 {
     let mut byte = 0u8;
     let (to, from) = ((&raw mut byte).cast(), address as *const c_void);
     // SAFETY: `to` has room for one byte, and the helper checks the source.
     if unsafe { bpf_probe_read_user(to, 1, from) } == 0 {
-        return Ok(());
+        return RESIDENT;
     }
     let mut mapping = Mapping::default();
     match mapping.find(address) {
-        0 if mapping.flags & VM_READ == 0 => return Err(Fault::BadAddress),
+        0 if mapping.flags & VM_READ == 0 => return UNMAPPED,
         0 => {}
-        error if error == -ENOENT => return Err(Fault::BadAddress),
-        _ => return Err(Fault::NotResident),
+        error if error == -ENOENT => return UNMAPPED,
+        _ => return UNSAFE_TO_FETCH,
     }
     let private = mapping.flags & VM_SHARED == 0 && mapping.userfaultfd == 0;
-    if !private || !(origin == Origin::Image || mapping.is_of_loaded_file()) {
-        return Err(Fault::NotResident);
+    if !private || !(in_image != 0 || mapping.is_of_loaded_file()) {
+        return UNSAFE_TO_FETCH;
     }
     // SAFETY: as above.
     match unsafe { bpf_copy_from_user(to, 1, from) } {
-        0 => Ok(()),
-        _ => Err(Fault::BadAddress),
+        0 => RESIDENT,
+        _ => UNMAPPED,
     }
 }
 

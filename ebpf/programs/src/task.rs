@@ -6,8 +6,8 @@ use adit_abi::Machine;
 use aya_ebpf::bindings::bpf_map_type::BPF_MAP_TYPE_TASK_STORAGE;
 use aya_ebpf::bindings::{BPF_F_NO_PREALLOC, BPF_LOCAL_STORAGE_GET_F_CREATE};
 use aya_ebpf::helpers::generated::{
-    bpf_get_current_ancestor_cgroup_id, bpf_get_current_pid_tgid, bpf_get_current_task,
-    bpf_get_current_task_btf, bpf_task_storage_get,
+    bpf_get_current_ancestor_cgroup_id, bpf_get_current_task, bpf_get_current_task_btf,
+    bpf_get_smp_processor_id, bpf_task_storage_get,
 };
 use aya_ebpf::macros::btf_map;
 
@@ -19,10 +19,12 @@ const MAX_LEVEL: u32 = 32;
 
 /// A uprobe program can be preempted, and can sleep, so per-CPU scratch space would tear.
 #[repr(C)]
-struct ThreadState {
-    /// The kernel's own ids of the thread, when the header's were worked out.
-    global_ids: u64,
-    machine: Machine,
+pub(crate) struct ThreadState {
+    /// The kernel's own id of the thread, when the header's ids were worked out.
+    global_tid: u32,
+    /// How many bytes it has sent since it last woke the reader.
+    pub(crate) unannounced: u32,
+    pub(crate) machine: Machine,
 }
 
 /// A task storage map, as BTF describes it: each number is the length of an array.
@@ -45,32 +47,48 @@ static THREADS: TaskStorage = TaskStorage {
     value: ptr::null(),
 };
 
-/// This thread's machine, with its ids in the header. `None` if the kernel has no memory for it.
+/// This thread's state, with its identity in the record's header. `None` if the kernel has no
+/// memory for it.
 #[inline(always)]
-pub(crate) fn machine() -> Option<&'static mut Machine> {
+pub(crate) fn state() -> Option<&'static mut ThreadState> {
+    // SAFETY: the helper takes no arguments.
+    let task = unsafe { bpf_get_current_task_btf() };
+    let (map, create) = ((&raw const THREADS).cast_mut().cast(), BPF_LOCAL_STORAGE_GET_F_CREATE);
     // SAFETY: the kernel creates the value zeroed, which is a valid `ThreadState`. Only its own
     // thread uses it, and a thread is in one uprobe at a time.
-    let (state, global_ids) = unsafe {
-        let state = bpf_task_storage_get(
-            (&raw const THREADS).cast_mut().cast(),
-            bpf_get_current_task_btf(),
-            ptr::null_mut(),
-            BPF_LOCAL_STORAGE_GET_F_CREATE.into(),
-        );
-        (state.cast::<ThreadState>().as_mut()?, bpf_get_current_pid_tgid())
+    let state = unsafe {
+        bpf_task_storage_get(map, task, ptr::null_mut(), create.into())
+            .cast::<ThreadState>()
+            .as_mut()?
     };
+    // Plain loads, because each helper would be a call.
+    macro_rules! member {
+        ($type:ty, $offset:expr) => {{
+            let member = task.wrapping_byte_add($offset as usize).cast::<$type>();
+            // SAFETY: the verifier checks the offset and size against the kernel's BTF.
+            unsafe { member.read_volatile() }
+        }};
+    }
+
+    let header = &mut state.machine.record.header;
+    // SAFETY: the helper takes no arguments.
+    header.cpu = unsafe { bpf_get_smp_processor_id() };
+    let comm = setting!(offsets.task_comm);
+    header.comm[..8].copy_from_slice(&member!(u64, comm).to_ne_bytes());
+    header.comm[8..].copy_from_slice(&member!(u64, comm + 8).to_ne_bytes());
+
     // Ids change when a thread other than the first calls exec.
-    if state.global_ids != global_ids {
-        state.global_ids = global_ids;
-        let header = &mut state.machine.record.header;
+    let tid = member!(u32, setting!(offsets.task_pid));
+    if state.global_tid != tid {
+        state.global_tid = tid;
         (header.pid, header.tid) = if setting!(pid_namespace) == 0 {
-            ((global_ids >> 32) as u32, global_ids as u32)
+            (member!(u32, setting!(offsets.task_tgid)), tid)
         } else {
             let leader = kernel_member(current(), setting!(offsets.task_group_leader));
             (local_id(leader), local_id(current()))
         };
     }
-    Some(&mut state.machine)
+    Some(state)
 }
 
 /// A task's id in adit's PID namespace, or 0 if it has none there.

@@ -85,6 +85,7 @@ impl Attachments {
             self.link(file, pid, anchor, &mut links)?;
         }
         state.processes.insert(pid, Attachment { anchor, links });
+        log::debug!("set the traps in process {pid}, through thread {anchor}");
         if anchor != pid || old.is_some() {
             state.control.handed_over = 1;
             let handed =

@@ -84,11 +84,12 @@ impl Engine {
             pid_namespace: if namespace == INITIAL_PID_NAMESPACE { 0 } else { namespace as u32 },
             own_pid: std::process::id(),
             rings,
-            wake_at: (ring_size / 8).min(1 << 20),
+            wake_every: (ring_size / 16).min(256 << 10),
+            padding: 0,
             arm64: cfg!(target_arch = "aarch64").into(),
-            can_step_over: kernel.can_step_over.into(),
             offsets: btf::offsets()?,
         };
+        log::debug!("{settings:?}");
         let entries = |name: &str| match name.strip_prefix("RING_").map(str::parse::<u32>) {
             Some(Ok(index)) if index < rings => Some(ring_size),
             Some(_) => Some(procfs::page_size() as u32),
@@ -97,6 +98,7 @@ impl Engine {
         };
         let (object, btf, maps) =
             create(&settings, options.log, entries).doing("create the eBPF maps")?;
+        log::debug!("created the maps, with {rings} rings of {ring_size} bytes");
         let engine =
             Self { kernel, options, object, btf, programs: Default::default(), maps, rings };
         engine.program(if kernel.uprobe_multi {
@@ -138,6 +140,7 @@ impl Engine {
             let lines: Vec<_> = log.lines().collect();
             Error::Verifier { cause, log: lines[lines.len().saturating_sub(12)..].join("\n") }
         })?;
+        log::debug!("loaded the program");
         Ok(loaded.get_or_init(|| program).as_fd())
     }
 

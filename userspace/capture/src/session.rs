@@ -27,7 +27,7 @@ use crate::ring::Ring;
 use crate::target::Traced;
 use crate::{Engine, Error, Target};
 
-/// How often the rings are looked at unasked. Only a ring that fills up wakes the reader, so a
+/// How often the rings are looked at unasked. Only a thread that sends a lot wakes the reader, so a
 /// probe that fires rarely costs its target no interrupts.
 const TICK: Duration = Duration::from_millis(20);
 /// The same while records wait for the next round, or tracing has only just begun.

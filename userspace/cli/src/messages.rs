@@ -2,13 +2,16 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::time::Instant;
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
 /// The crate that runs in the kernel.
 const EBPF_TARGET: &str = "adit_programs";
 
-struct Messages;
+struct Messages {
+    start: Instant,
+}
 
 pub(crate) fn init(verbose: u8) {
     log::set_max_level(match verbose {
@@ -17,7 +20,7 @@ pub(crate) fn init(verbose: u8) {
         _ => LevelFilter::Debug,
     });
     // This is the only logger, so the place is free.
-    let _ = log::set_logger(&Messages);
+    let _ = log::set_logger(Box::leak(Box::new(Messages { start: Instant::now() })));
 }
 
 /// Writes a message in one piece, so that it does not mix with the traced command's. Messages
@@ -42,7 +45,8 @@ impl Log for Messages {
             _ if record.target().starts_with(EBPF_TARGET) => "ebpf: ",
             Level::Error => "error: ",
             Level::Warn => "warning: ",
-            _ => "",
+            Level::Info => "",
+            _ => &format!("{:5.1} ms: ", self.start.elapsed().as_secs_f64() * 1e3),
         };
         say(format_args!("{label}{}", record.args()));
     }

@@ -32,7 +32,7 @@ pub(crate) fn run(args: Trace) -> Result<ExitCode> {
         [] => target.programs()?,
         files => files.iter().map(|file| Ok(vec![target.binary(file)?])).collect::<Result<_>>()?,
     };
-    let placement = Options { exact: args.exact, can_step_over: kernel.can_step_over };
+    let placement = Options { exact: args.exact };
     let resolved = adit_probe::resolve(&programs, &args.probes, args.filter.as_ref(), placement)?;
     let announcement = announcement(&resolved, target.is_system_wide());
     let Resolved { plans, sites, traps } = resolved;

@@ -43,5 +43,5 @@ mod x86;
 pub use error::Error;
 use error::ValueError;
 pub use resolve::{Options, resolve};
-pub use site::{Cost, Placement, Resolved, Site, Traps};
+pub use site::{Placement, Resolved, Site, Traps};
 pub use syntax::{Filter, Probe, SyntaxError};

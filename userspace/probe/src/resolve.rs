@@ -13,7 +13,7 @@ use crate::module::Module;
 use crate::plan::{Assembler, Request};
 use crate::points::{Kind, Point};
 use crate::request::{self, Draft};
-use crate::site::{Cost, Placement, Resolved, Site, Traps};
+use crate::site::{Placement, Resolved, Site, Traps};
 use crate::source::{Place, Scope};
 use crate::term::Term;
 use crate::{Error, Filter, Probe, ValueError, search, x86};
@@ -23,8 +23,6 @@ use crate::{Error, Filter, Probe, ValueError, search, x86};
 pub struct Options {
     /// Leave traps at their nominal addresses, whatever they cost there.
     pub exact: bool,
-    /// Whether the kernel lets a plan step a thread over a no-op.
-    pub can_step_over: bool,
 }
 
 /// A site whose plans are still to be assembled.
@@ -70,12 +68,8 @@ pub fn resolve(
                     .push((offset, plan.map_err(|e| resolver.error(e, None))?));
                 Ok::<_, Error>(())
             };
-            let Placement { trap, cost, .. } = site.placement;
-            let step_over = if let Cost::SteppedOver { len } = cost { Some(len) } else { None };
-            set(
-                trap,
-                assembler.hit((binary.arch(), trap), step_over, &request, sites.len() as u32),
-            )?;
+            let trap = site.placement.trap;
+            set(trap, assembler.hit((binary.arch(), trap), &request, sites.len() as u32))?;
             for (jump, taken) in back_edges {
                 set(jump, assembler.back_edge((binary.arch(), jump), &taken))?;
             }
@@ -105,6 +99,7 @@ impl<'d> Resolver<'_, 'd> {
             request::draft(&Scope::new(&self.modules[module], point), self.probe, self.filter)
         };
         let drafts: Vec<_> = points.par_iter().map(draft).collect();
+        log::debug!("found {} points of `{}`", points.len(), self.probe.place);
         self.check(&points, &drafts)?;
 
         let placed = points
@@ -186,7 +181,7 @@ impl<'d> Resolver<'_, 'd> {
                     Placement {
                         trap: nominal,
                         instruction: "any".into(),
-                        cost: Cost::SingleStepped,
+                        emulated: false,
                         unmoved,
                     },
                     request,

@@ -48,43 +48,23 @@ pub struct Placement {
     pub trap: Address,
     /// Its mnemonic.
     pub instruction: String,
-    /// How it gets run.
-    pub cost: Cost,
+    /// Whether the kernel emulates it. Single-stepping it instead is most of the cost of a hit.
+    pub emulated: bool,
     /// Why the trap is at the nominal address. `None` if it moved.
     pub unmoved: Option<String>,
-}
-
-/// How a trapped instruction gets run, which is most of the cost of a hit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cost {
-    /// By the kernel, at once.
-    Emulated,
-    /// Not at all: it is a no-op of this many bytes, and the plan steps over it.
-    SteppedOver {
-        /// Its length.
-        len: u8,
-    },
-    /// Out of line, with a second trap to follow it.
-    SingleStepped,
 }
 
 impl Site {
     /// The nominal address in the process whose instruction pointer was `ip` at the trap.
     pub fn loaded_address(&self, ip: u64) -> u64 {
-        // As in plans, the mask hides that another probe may have stepped the thread on.
-        let bias = ip.wrapping_sub(self.placement.trap.0) & !0xfff;
-        bias.wrapping_add(self.nominal.0)
+        ip.wrapping_add(self.nominal - self.placement.trap)
     }
 }
 
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Placement { trap, instruction, cost, unmoved } = &self.placement;
-        let cost = match cost {
-            Cost::Emulated => "emulated",
-            Cost::SteppedOver { .. } => "stepped over",
-            Cost::SingleStepped => "single-stepped",
-        };
+        let Placement { trap, instruction, emulated, unmoved } = &self.placement;
+        let cost = if *emulated { "emulated" } else { "single-stepped" };
         write!(f, "{} at {}, ", self.description, self.nominal)?;
         match unmoved {
             None => write!(f, "moved to {trap} ({instruction}, {cost})"),

@@ -3,7 +3,11 @@
 //! The programs need a dozen offsets out of some 150,000 types. This reads them in place, and only
 //! as far as the last that is needed.
 
+use std::fs::File;
+use std::io::Read;
+
 use adit_abi::KernelOffsets;
+use memmap2::MmapOptions;
 
 use crate::Error;
 
@@ -16,26 +20,34 @@ const ALIASES: std::ops::RangeInclusive<u32> = 8..=11;
 /// Where this kernel keeps what the programs read.
 pub(crate) fn offsets() -> Result<KernelOffsets, Error> {
     let missing = |feature| Error::Kernel { feature, option: "CONFIG_DEBUG_INFO_BTF" };
-    let bytes = std::fs::read(PATH).map_err(|_| missing("BTF in /sys/kernel/btf"))?;
-    let thread_pointer =
-        if cfg!(target_arch = "aarch64") { "thread.uw.tp_value" } else { "thread.fsbase" };
-    let offsets = |mut btf: Btf<'_>| {
-        Some(KernelOffsets {
-            vma_start: btf.offset("vm_area_struct", "vm_start")?,
-            vma_end: btf.offset("vm_area_struct", "vm_end")?,
-            vma_flags: btf.offset("vm_area_struct", "vm_flags")?,
-            vma_file: btf.offset("vm_area_struct", "vm_file")?,
-            vma_userfaultfd: btf.offset("vm_area_struct", "vm_userfaultfd_ctx.ctx").unwrap_or(0),
-            task_thread_pointer: btf.offset("task_struct", thread_pointer)?,
-            task_group_leader: btf.offset("task_struct", "group_leader")?,
-            task_thread_pid: btf.offset("task_struct", "thread_pid")?,
-            pid_level: btf.offset("pid", "level")?,
-            pid_numbers: btf.offset("pid", "numbers")?,
-            pid_namespace_inode: btf.offset("pid_namespace", "ns.inum")?,
-            padding: 0,
-        })
-    };
-    Btf::new(&bytes).and_then(offsets).ok_or_else(|| missing("BTF that adit can read"))
+    let mut file = File::open(PATH).map_err(|_| missing("BTF in /sys/kernel/btf"))?;
+    // SAFETY: the kernel's BTF never changes. It can be mapped from Linux 6.16 on.
+    let (mapped, mut read) = (unsafe { MmapOptions::new().map_copy_read_only(&file) }, Vec::new());
+    let bytes = mapped.as_deref().or_else(|_| file.read_to_end(&mut read).map(|_| &read[..]));
+    bytes.ok().and_then(Btf::new).and_then(find).ok_or_else(|| missing("BTF that adit can read"))
+}
+
+fn find(mut btf: Btf<'_>) -> Option<KernelOffsets> {
+    let [vma, task, pid, namespace] =
+        btf.structs(["vm_area_struct", "task_struct", "pid", "pid_namespace"])?;
+    let arm64 = cfg!(target_arch = "aarch64");
+    Some(KernelOffsets {
+        vma_start: btf.offset(vma, "vm_start")?,
+        vma_end: btf.offset(vma, "vm_end")?,
+        vma_flags: btf.offset(vma, "vm_flags")?,
+        vma_file: btf.offset(vma, "vm_file")?,
+        vma_userfaultfd: btf.offset(vma, "vm_userfaultfd_ctx.ctx").unwrap_or(0),
+        task_pid: btf.offset(task, "pid")?,
+        task_tgid: btf.offset(task, "tgid")?,
+        task_comm: btf.offset(task, "comm")?,
+        task_thread_pointer: btf
+            .offset(task, if arm64 { "thread.uw.tp_value" } else { "thread.fsbase" })?,
+        task_group_leader: btf.offset(task, "group_leader")?,
+        task_thread_pid: btf.offset(task, "thread_pid")?,
+        pid_level: btf.offset(pid, "level")?,
+        pid_numbers: btf.offset(pid, "numbers")?,
+        pid_namespace_inode: btf.offset(namespace, "ns.inum")?,
+    })
 }
 
 struct Btf<'a> {
@@ -81,15 +93,20 @@ impl<'a> Btf<'a> {
         Some(Self { types: Vec::new(), unread: part(2)?.as_chunks().0, strings: part(4)? })
     }
 
-    /// The offset in bytes of `path`, such as `a.b`, in the struct called `name`.
-    fn offset(&mut self, name: &str, path: &str) -> Option<u32> {
-        let mut id = 1;
-        while !self
-            .get(id)
-            .map(|ty| ty.kind() == Some(STRUCT) && self.is_named(ty.word(0), name))?
-        {
+    /// The ids of the structs with these names.
+    fn structs<const N: usize>(&mut self, names: [&str; N]) -> Option<[u32; N]> {
+        let (mut ids, mut id) = ([0; N], 0);
+        while ids.contains(&0) {
             id += 1;
+            let ty = self.get(id)?;
+            let is_it = |name| ty.kind() == Some(STRUCT) && self.is_named(ty.word(0), name);
+            names.into_iter().position(is_it).into_iter().for_each(|index| ids[index] = id);
         }
+        Some(ids)
+    }
+
+    /// The offset in bytes of `path`, such as `a.b`, in a struct.
+    fn offset(&mut self, id: u32, path: &str) -> Option<u32> {
         let step = |(id, total): (u32, u32), name| {
             self.member(id, name).map(|(id, bits)| (id, total + bits))
         };

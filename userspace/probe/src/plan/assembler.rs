@@ -10,9 +10,6 @@ use crate::ValueError;
 use crate::arch::Registers;
 use crate::term::{Node, Term};
 
-/// No loader places a file more finely than this.
-const PAGE_SIZE: u64 = 4096;
-
 /// Collects the plans of a whole run.
 #[derive(Default)]
 pub(crate) struct Assembler {
@@ -23,17 +20,13 @@ pub(crate) struct Assembler {
 
 impl Assembler {
     /// Adds the plan that carries out `request` at `trap`, and returns where it starts.
-    /// `step_over` is the length of the instruction there, if it is a no-op to step over.
     pub(crate) fn hit(
         &mut self,
         (arch, trap): (Arch, Address),
-        step_over: Option<u8>,
         request: &Request,
         site: u32,
     ) -> Result<u32, ValueError> {
         let mut plan = Plan { assembler: self, arch, trap, insns: Vec::new() };
-        let page_offset = (trap.0 % PAGE_SIZE) as u16;
-        plan.insns.extend(step_over.map(|len| Insn::StepOver { len, page_offset }));
         if let Some(frame) = &request.looping_frame {
             let frame = plan.slot(frame, Slot::FIRST_FREE)?;
             plan.insns.push(Insn::IgnoreIfMarked { frame });
@@ -199,10 +192,8 @@ impl Plan<'_> {
             Node::Fail(fault) => self.push(Insn::Fail { fault }, Slot::ZERO),
             Node::Context(what) => self.push(Insn::Context { to: free, what }, free),
             Node::Bias => {
-                // Another plan on this trap may have stepped the thread over it. The mask hides it.
                 let ip = Term::from(self.arch.instruction_pointer());
-                let bias = ip.apply(Binary::Sub, self.trap.0).apply(Binary::And, !(PAGE_SIZE - 1));
-                self.slot(&bias, free)?
+                return self.operand(&ip.apply(Binary::Sub, self.trap.0).plus(offset), free);
             }
             Node::Narrow { ref value, size, signed } => {
                 let (value, unused) = (value.clone(), 64 - 8 * u64::from(size));

@@ -79,11 +79,15 @@ impl<'a, 'd> Scope<'a, 'd> {
         }
         let missing = |die, reason| Value { ty: Type::of(die), place: Place::Missing(reason) };
         let later = named(self.in_enclosing_blocks(self.point.routine));
+        let not_yet = |die: Die<'d>| match die.holder(gimli::DW_AT_location) {
+            Some(_) => missing(die, Unavailable::UNINITIALIZED),
+            None => missing(die, Unavailable::OPTIMIZED_OUT),
+        };
         let innermost = || {
             let die = named(self.in_enclosing_blocks(function.routine_at(self.address_of_point())));
             die.filter(|_| self.is_outside_routine()).map(|die| self.value(die))
         };
-        (later.map(|die| missing(die, Unavailable::UNINITIALIZED)))
+        (later.map(not_yet))
             .or_else(|| elsewhere().next().map(|die| missing(die, Unavailable::OPTIMIZED_OUT)))
             .or_else(innermost)
             .ok_or_else(|| ValueError::NoVariable(name.to_owned()))

@@ -6,6 +6,7 @@ use std::ops::Range;
 use adit_symbols::{Address, Binary};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
 
+use super::switch::{is_switch, table_targets};
 use crate::module::Module;
 
 /// How far a one-byte displacement reaches.
@@ -76,11 +77,16 @@ impl Code {
             jumps().filter(|(_, insn)| is_back_edge(insn)).map(|(index, _)| index).collect();
         // Under control-flow protection, a jump lands on an `endbr64` unless it says `notrack`.
         let protected = insns.iter().any(|insn| start(insn) == entry && is_endbr(insn));
-        let computed_jumps = jumps()
-            .filter(|(_, insn)| insn.flow_control() == FlowControl::IndirectBranch)
-            .filter(|(_, insn)| !protected || insn.segment_prefix() == Register::DS)
-            .map(|(_, insn)| start(insn))
-            .collect();
+        let mut computed_jumps = Vec::new();
+        let mut has_switch = false;
+        for (index, insn) in jumps().filter(|(_, insn)| insn.is_jmp_near_indirect()) {
+            if is_switch(&insns[..=index], &targets) {
+                has_switch = true;
+            } else if !protected || insn.segment_prefix() == Register::DS {
+                computed_jumps.push(start(insn));
+            }
+        }
+        let tabled = if has_switch { table_targets(module.binary, &insns) } else { Vec::new() };
 
         let (dead_ends, cases) = (hints.dead_ends.clone(), Vec::new());
         let mut code = Self {
@@ -94,6 +100,7 @@ impl Code {
             back_edges,
         };
         code.cases = code.find_cases(entry);
+        code.targets.extend(tabled);
         code
     }
 

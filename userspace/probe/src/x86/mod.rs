@@ -5,6 +5,7 @@ mod code;
 mod effects;
 mod jumps;
 mod placement;
+mod switch;
 mod trap;
 
 pub(crate) use code::{Code, Hints};

@@ -20,7 +20,7 @@ use super::trap::Trap;
 use crate::Options;
 use crate::module::Module;
 use crate::plan::{Request, Use};
-use crate::site::{Cost, Placement};
+use crate::site::Placement;
 use crate::term::{Node, Term};
 
 /// How many instructions a trap may move past.
@@ -45,8 +45,9 @@ pub(crate) fn place(
 ) -> Result<(Placement, Request), String> {
     let origin = code.index(nominal).ok_or("no instruction is known to start there")?;
     let lost_here = in_vector_registers(&mut request);
-    let trap_at = |index: usize| match Trap::of(&code.insns()[index]) {
-        Trap::NoOp if options.exact || !options.can_step_over => Trap::SingleStepped,
+    let trap_at = |index: usize| match Trap::of(
+        module.binary.bytes_from(code.address(index)).unwrap_or_default(),
+    ) {
         Trap::Rewritten if index == origin && (is_entry || !uses_red_zone(code)) => {
             Trap::SingleStepped
         }
@@ -82,13 +83,9 @@ pub(crate) fn place(
     };
 
     let insn = &code.insns()[index];
-    let cost = match trap {
-        Trap::Emulated => Cost::Emulated,
-        Trap::NoOp => Cost::SteppedOver { len: insn.len() as u8 },
-        _ => Cost::SingleStepped,
-    };
+    let emulated = trap == Trap::Emulated;
     let unmoved = (index == origin).then_some(obstacle);
-    Ok((Placement { trap: start(insn), instruction: mnemonic(insn), cost, unmoved }, request))
+    Ok((Placement { trap: start(insn), instruction: mnemonic(insn), emulated, unmoved }, request))
 }
 
 struct Mover<'a, 'd> {

@@ -2,15 +2,11 @@
 //!
 //! This follows `arch/x86/kernel/uprobes.c`, and holds for every kernel from 6.1 on.
 
-use iced_x86::{Code as Form, EncodingKind, Instruction, Mnemonic, OpCodeTableKind, Register};
-
 /// How the trapped instruction gets run, the cheapest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Trap {
     /// The kernel does its work itself.
     Emulated,
-    /// It does nothing, so our program can step the thread over it where the kernel allows that.
-    NoOp,
     /// The kernel runs a copy under the debug trap. It costs three to fifteen times as much.
     SingleStepped,
     /// Linux 6.18 turns a probed five-byte `nop` into a call, which overwrites the red zone.
@@ -20,46 +16,43 @@ pub(super) enum Trap {
 }
 
 impl Trap {
-    pub(super) fn of(insn: &Instruction) -> Self {
-        let form = insn.op_code();
-        let opcode = form.op_code() >> (8 * form.op_code_len().saturating_sub(1));
-        let legacy = insn.encoding() == EncodingKind::Legacy;
-        // The kernel takes a vector instruction's opcode for the one-byte opcode of that number.
-        let as_one_byte = !legacy || form.table() == OpCodeTableKind::Normal;
-        let refused_prefix = insn.has_lock_prefix()
-            || matches!(
-                insn.segment_prefix(),
-                Register::ES | Register::CS | Register::SS | Register::DS
-            );
-
-        if insn.is_invalid()
-            || refused_prefix
-            || (as_one_byte && is_refused(opcode))
-            || (!legacy && is_mistaken_for_a_branch(opcode))
-            || (as_one_byte && opcode == 0x90 && insn.mnemonic() == Mnemonic::Xchg)
-            || matches!(insn.mnemonic(), Mnemonic::Syscall | Mnemonic::Sysenter | Mnemonic::Xbegin)
-        {
+    /// The fate of the instruction that `code` starts with. Like the kernel, this goes by its bytes.
+    pub(super) fn of(code: &[u8]) -> Self {
+        let is_prefix = |byte: &&u8| matches!(byte, 0x26 | 0x2e | 0x36 | 0x3e | 0x40..=0x4f | 0x64..=0x67 | 0xf0 | 0xf2 | 0xf3);
+        let (prefixes, rest) = code.split_at(code.iter().take_while(is_prefix).count());
+        if prefixes.iter().any(|byte| matches!(byte, 0x26 | 0x2e | 0x36 | 0x3e | 0xf0)) {
             return Self::Refused;
         }
-        let relative =
-            insn.is_jcc_short_or_near() || insn.is_jmp_short_or_near() || insn.is_call_near();
-        match (insn.mnemonic(), insn.len()) {
-            // A branch with an operand-size prefix pads TLS calls, and is refused.
-            (_, 7..) if relative => Self::Refused,
-            _ if relative => Self::Emulated,
-            (Mnemonic::Push, ..=2) if insn.code() == Form::Push_r64 => Self::Emulated,
-            (Mnemonic::Nop, 1) => Self::Emulated,
-            // So is the same prefix on the one-byte `nop`.
-            (Mnemonic::Nop, 2) => Self::Refused,
-            (Mnemonic::Nop, 5) => Self::Rewritten,
-            (Mnemonic::Nop | Mnemonic::Endbr64, _) => Self::NoOp,
+        match (prefixes, rest) {
+            // The kernel takes a vector instruction's opcode for the one-byte opcode of that number.
+            (
+                _,
+                &([0xc5, _, opcode, ..] | [0xc4, _, _, opcode, ..] | [0x62, _, _, _, opcode, ..]),
+            ) => {
+                let unsafe_to_step = is_refused(opcode) || is_mistaken_for_a_branch(opcode);
+                if unsafe_to_step { Self::Refused } else { Self::SingleStepped }
+            }
+            // System calls, and the start of a transaction, which a single-step aborts.
+            (_, [0x0f, 0x05 | 0x34, ..] | [0xc7, 0xf8, ..] | []) => Self::Refused,
+            (_, &[opcode, ..]) if is_refused(opcode) => Self::Refused,
+            // With REX.B this is `xchg %r8,%rax`, which the kernel would skip as a `nop`.
+            ([.., 0x40..=0x4f], [0x90, ..]) => Self::Refused,
+            (_, [0x70..=0x7f | 0x90 | 0xe8 | 0xe9 | 0xeb, ..] | [0x0f, 0x80..=0x8f, ..]) => {
+                if prefixes.contains(&0x66) {
+                    Self::Refused
+                } else {
+                    Self::Emulated
+                }
+            }
+            ([] | [0x41], [0x50..=0x57, ..]) => Self::Emulated,
+            ([], [0x0f, 0x1f, 0x44, ..]) => Self::Rewritten,
             _ => Self::SingleStepped,
         }
     }
 }
 
 /// Opcodes that are invalid in 64-bit mode, do I/O, or raise interrupts.
-fn is_refused(opcode: u32) -> bool {
+fn is_refused(opcode: u8) -> bool {
     matches!(
         opcode,
         0x06 | 0x07 | 0x0e | 0x16 | 0x17 | 0x1e | 0x1f | 0x27 | 0x2f | 0x37 | 0x3f
@@ -70,7 +63,7 @@ fn is_refused(opcode: u32) -> bool {
 
 /// Opcodes that the kernel emulates as a jump, or fixes up as a return or `popf`. It would skip a
 /// `vpcmpeqb`, whose opcode is that of `je`.
-fn is_mistaken_for_a_branch(opcode: u32) -> bool {
+fn is_mistaken_for_a_branch(opcode: u8) -> bool {
     matches!(
         opcode,
         0x0f | 0x70..=0x7f | 0x90 | 0x9d | 0xc2 | 0xc3 | 0xca | 0xcb | 0xe8 | 0xe9 | 0xeb | 0xff
@@ -79,8 +72,6 @@ fn is_mistaken_for_a_branch(opcode: u32) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use iced_x86::{Decoder, DecoderOptions};
-
     use super::*;
 
     #[test]
@@ -92,7 +83,7 @@ mod tests {
             ("jne rel8", b"\x75\x10", Trap::Emulated),
             ("jne rel32", b"\x0f\x85\0\x01\0\0", Trap::Emulated),
             ("call rel32", b"\xe8\0\x01\0\0", Trap::Emulated),
-            ("endbr64", b"\xf3\x0f\x1e\xfa", Trap::NoOp),
+            ("endbr64", b"\xf3\x0f\x1e\xfa", Trap::SingleStepped),
             ("push $1", b"\x6a\x01", Trap::SingleStepped),
             ("ret", b"\xc3", Trap::SingleStepped),
             ("pxor %xmm0,%xmm0", b"\x66\x0f\xef\xc0", Trap::SingleStepped),
@@ -107,8 +98,7 @@ mod tests {
             ("data16 data16 rex.W call", b"\x66\x66\x48\xe8\0\x01\0\0", Trap::Refused),
         ];
         for (text, bytes, expected) in cases {
-            let insn = Decoder::new(64, bytes, DecoderOptions::NONE).decode();
-            assert_eq!((insn.len(), Trap::of(&insn)), (bytes.len(), expected), "{text}");
+            assert_eq!(Trap::of(bytes), expected, "{text}");
         }
     }
 }

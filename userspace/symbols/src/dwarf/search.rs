@@ -7,7 +7,7 @@
 
 use std::collections::HashSet;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, packed};
 use gimli::{Endianity, Reader as _, Section};
 use memchr::memmem;
 use rayon::prelude::*;
@@ -90,9 +90,7 @@ impl<'d> DebugInfo<'d> {
         if patterns.is_empty() {
             return Ok(Vec::new());
         }
-        // Building fails only past billions of patterns, and then every unit is a candidate.
-        let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(patterns);
-        let found_in = |bytes: &[u8]| searcher.as_ref().ok().is_none_or(|s| s.is_match(bytes));
+        let found_in = matcher(&patterns);
         flatten(self.units.par_iter().enumerate().map(|(index, state)| {
             let candidate = found_in(state.entries()) || found_in(self.string_offsets(index));
             if candidate { find(self.unit(index)?) } else { Ok(Vec::new()) }
@@ -117,6 +115,18 @@ impl<'d> DebugInfo<'d> {
 impl<'d> UnitState<'d> {
     fn entries(&self) -> &'d [u8] {
         self.header.range_from(self.header.root_offset()..).map_or(&[], |entries| entries.slice())
+    }
+}
+
+/// A test of whether bytes contain any of `patterns`.
+fn matcher(patterns: &[Vec<u8>]) -> impl Fn(&[u8]) -> bool + Sync {
+    // The general searcher would guess at a rare byte, and no byte is rare in DWARF.
+    let vectored = packed::Searcher::new(patterns);
+    let general = || AhoCorasick::builder().prefilter(false).build(patterns).ok();
+    let general = vectored.is_none().then(general).flatten();
+    move |bytes| match (&vectored, &general) {
+        (Some(searcher), _) => searcher.find(bytes).is_some(),
+        (None, searcher) => searcher.as_ref().is_none_or(|searcher| searcher.is_match(bytes)),
     }
 }
 
