@@ -1,11 +1,15 @@
 """Answers the questions of gdb.rs from inside gdb, in JSON."""
 
 import json
+from collections.abc import Iterator
+from typing import Any
 
 import gdb
 
+Json = dict[str, Any]
 
-def answer(request_path, answer_path):
+
+def answer(request_path: str, answer_path: str) -> None:
     with open(request_path) as file:
         [(question, subjects)] = json.load(file).items()
     # By now the libraries are mapped, and none of the program's own code has run.
@@ -14,17 +18,17 @@ def answer(request_path, answer_path):
     gdb.execute("tbreak __libc_start_main")
     gdb.execute("run")
     with open(answer_path, "w") as file:
-        json.dump({"lines": lines, "watch": watch}[question](subjects), file)
+        json.dump(lines(subjects) if question == "lines" else watch(subjects), file)
 
 
-def lines(functions):
+def lines(functions: list[str]) -> list[Json]:
     """The lines with a statement in the functions' own code, leaving out what they inline."""
     found = {}
     for name in functions:
         entry = int(gdb.parse_and_eval(f"(long) &{name}"))
         body = function_at(entry)
         table = body.function.symtab
-        addresses = {}
+        addresses: dict[int, set[int]] = {}
         for row in table.linetable():
             addresses.setdefault(row.line, set()).add(row.pc)
         # Where several statements share an address, gdb shows the values after all but the last.
@@ -51,7 +55,7 @@ def lines(functions):
     return list(found.values())
 
 
-def scopes_at(address):
+def scopes_at(address: int) -> Iterator[gdb.Block]:
     """The blocks around an address, from the innermost out to its function or inlined call."""
     block = gdb.block_for_pc(address)
     while block.function is None:
@@ -60,12 +64,12 @@ def scopes_at(address):
     yield block
 
 
-def function_at(address):
+def function_at(address: int) -> gdb.Block:
     return list(scopes_at(address))[-1]
 
 
-def integers_at(address):
-    visible = {}
+def integers_at(address: int) -> list[str]:
+    visible: dict[str, int] = {}
     for scope in scopes_at(address):
         for symbol in scope:
             if symbol.is_argument or symbol.is_variable:
@@ -73,7 +77,7 @@ def integers_at(address):
     return [name for name, code in visible.items() if code == gdb.TYPE_CODE_INT]
 
 
-def watch(probes):
+def watch(probes: list[Json]) -> list[list[Json]]:
     """Runs the program to its end. For each probe, an object of values for each hit."""
     watchers = [Watcher(probe) for probe in probes]
     gdb.execute("continue")
@@ -81,17 +85,17 @@ def watch(probes):
 
 
 class Watcher(gdb.Breakpoint):
-    def __init__(self, probe):
+    def __init__(self, probe: Json) -> None:
         super().__init__(probe["location"], internal=True)
         self.expressions = probe["expressions"]
-        self.hits = []
+        self.hits: list[Json] = []
 
-    def stop(self):
+    def stop(self) -> bool:
         self.hits.append({text: evaluate(text) for text in self.expressions})
         return False
 
 
-def evaluate(expression):
+def evaluate(expression: str) -> int | str | None:
     """An integer or a string, or None where there is nothing to hold adit to."""
     try:
         value = gdb.parse_and_eval(expression)

@@ -18,7 +18,7 @@ pub(crate) fn test(sh: &Shell, args: &[OsString]) -> Result<()> {
     Ok(cmd!(sh, "cargo test --workspace --no-fail-fast {runner...} {args...}").run()?)
 }
 
-/// Fails on any complaint of rustfmt, shellcheck or clippy.
+/// Fails on any complaint of rustfmt, clippy, or the checkers of the shell and Python scripts.
 pub(crate) fn lint(sh: &Shell) -> Result<()> {
     setup::packages(sh, setup::LINT)?;
     setup::cargo_tool(sh, "fmt", "rustfmt")?;
@@ -27,6 +27,11 @@ pub(crate) fn lint(sh: &Shell) -> Result<()> {
     let strict = ["--", "-Dwarnings"];
     cmd!(sh, "cargo fmt --all --check").run()?;
     cmd!(sh, "shellcheck .ci/run xtask/src/vm/init").run()?;
+    let scripts = ["tests/programs/tour.py", "tests/resolve/oracle.py"];
+    cmd!(sh, "flake8 --max-line-length=100 {scripts...}").run()?;
+    // The `gdb` module exists only inside gdb.
+    let mypy = ["--disallow-untyped-defs", "--ignore-missing-imports", "--cache-dir=target/mypy"];
+    cmd!(sh, "mypy {mypy...} {scripts...}").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets {strict...}").run()?;
     // "All" leaves out the tests that are marked `test = false` because only the VM runs them.
     cmd!(sh, "cargo clippy --workspace --test * {strict...}").run()?;

@@ -16,8 +16,8 @@ pub(crate) const TESTS: &[&str] =
 pub(crate) const VM: &[&str] = &["qemu-system-x86", "busybox-static", "cpio"];
 /// What the benchmark builds with and traces.
 pub(crate) const BENCH: &[&str] = &["gcc", "libc6-dev", "binutils", "python3.11-dbg"];
-/// What checks the shell scripts.
-pub(crate) const LINT: &[&str] = &["shellcheck"];
+/// What checks the scripts.
+pub(crate) const LINT: &[&str] = &["shellcheck", "flake8", "mypy"];
 /// What strips the eBPF object.
 const LLVM: &[&str] = &["llvm-22"];
 /// What bpf-linker is built against.

@@ -42,7 +42,8 @@ pub(crate) fn read_text(into: &mut [u8], address: u64, origin: Origin) -> Result
     let (to, len) = (into.as_mut_ptr().cast(), into.len() as u32);
     // SAFETY: as in `read`.
     let copy = || unsafe { bpf_probe_read_user_str(to, len, address as *const c_void) };
-    with_paging(address, len, origin, copy).map(|with_nul| with_nul.wrapping_sub(1))
+    // The count includes the NUL, except that older kernels give 0 for an empty string.
+    with_paging(address, len, origin, copy).map(|count| count.saturating_sub(1))
 }
 
 /// Tries `copy`, then again after each of the two pages that it may span is brought in.

@@ -49,9 +49,9 @@ pub(crate) fn run(args: Trace) -> Result<ExitCode> {
     let ending = session.run(&sites, limits, &mut printer).and_then(|ending| {
         warn_of_gaps(&ending.summary);
         if args.json {
-            printer.summary(&ending.summary).map_err(Error::Output)?
+            printer.summary(&ending.summary).map_err(Error::Output)?;
         } else {
-            summarize(&ending.summary)
+            summarize(&ending.summary);
         }
         Ok(ending)
     });

@@ -161,6 +161,16 @@ pub(crate) fn is_split_part(symbol: &str) -> bool {
     symbol.split('.').skip(1).any(|suffix| suffix == "part")
 }
 
+/// Whether a symbol names a clone, whose parameters need not be those of the source. The suffixes
+/// that only make a name unique do not count.
+pub(crate) fn has_own_convention(symbol: &str) -> bool {
+    let only_renames = |suffix: &str| {
+        matches!(suffix, "lto_priv" | "llvm" | "localalias")
+            || suffix.bytes().all(|b| b.is_ascii_digit())
+    };
+    !symbol.split('.').skip(1).all(only_renames)
+}
+
 fn decode(
     module: &Module<'_>,
     entry: Address,

@@ -11,7 +11,7 @@ use crate::arch::Registers;
 use crate::error::{list, similar};
 use crate::module::Module;
 use crate::plan::{Assembler, Request};
-use crate::points::{Kind, Point};
+use crate::points::Point;
 use crate::request::{self, Draft};
 use crate::site::{Placement, Resolved, Site, Traps};
 use crate::source::{Place, Scope};
@@ -157,15 +157,11 @@ impl<'d> Resolver<'_, 'd> {
         let (mut request, mut back_edges) = (draft.request, Vec::new());
         let (placement, request) = match &point.function.code {
             Some(code) => {
-                if point.is_function_entry() && point.kind == Kind::Entry && point.routine == 0 {
-                    back_edges.extend(
-                        code.back_edges().filter_map(|jump| {
-                            Some((Address(jump.ip()), x86::jump_condition(jump)?))
-                        }),
-                    );
-                    request.looping_frame =
-                        back_edges.first().map(|_| module.binary.arch().stack_pointer().into());
-                }
+                let jumps = point.loops_after().into_iter();
+                back_edges
+                    .extend(jumps.filter_map(|j| Some((Address(j.ip()), x86::jump_condition(j)?))));
+                let frame = module.binary.arch().stack_pointer().into();
+                request.looping_frame = (!back_edges.is_empty()).then_some(frame);
                 let placed = x86::place(
                     module,
                     code,

@@ -77,7 +77,7 @@ impl Layout {
             }
             Self::List { items, cut } => {
                 enclosed::<F, _>(*b"[]", *cut, items, out, |item, out| {
-                    item.write::<F>(fields, out)
+                    item.write::<F>(fields, out);
                 });
             }
             Self::Struct { members, cut } => {

@@ -71,7 +71,7 @@ impl Scalar {
                 _ => write_integer(word, out),
             },
             ScalarKind::Float if self.size == 4 => {
-                write_float::<F>(f32::from_bits(word as u32), out)
+                write_float::<F>(f32::from_bits(word as u32), out);
             }
             ScalarKind::Float => write_float::<F>(f64::from_bits(word), out),
             ScalarKind::Enum(all) => match all.names.binary_search_by_key(&word, |&(v, _)| v) {

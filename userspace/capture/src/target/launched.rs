@@ -182,8 +182,7 @@ fn supervise(command: u32, attachments: &Attachments) -> Option<ExitStatus> {
             Stop::Event(libc::PTRACE_EVENT_EXIT, _) => {
                 if let Some(pid) = attachments.anchored_by(tid)
                     && process::lasting_threads(pid).any(|thread| thread == tid)
-                    && let Some(heir) = process::lasting_threads(pid)
-                        .find(|&thread| thread != tid && threads.contains(&thread))
+                    && let Some(heir) = process::lasting_threads(pid).find(|&thread| thread != tid)
                 {
                     attach(pid, heir);
                 }
@@ -208,8 +207,8 @@ enum Stop {
 /// The next of this thread's tracees to stop. `None` when there are none left.
 fn wait() -> Option<(u32, Stop)> {
     let mut status = 0;
-    // SAFETY: `status` is a place for the result.
     let mut wait = || {
+        // SAFETY: `status` is a place for the result.
         Errno::result(unsafe { libc::waitpid(-1, &mut status, libc::__WALL | libc::__WNOTHREAD) })
     };
     let tid =

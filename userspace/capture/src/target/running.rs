@@ -70,9 +70,9 @@ impl Running {
             while self.wait() {
                 for (began, task) in self.news() {
                     if began {
-                        self.began(task, &attachments)
+                        self.began(task, &attachments);
                     } else {
-                        self.ended(task, &attachments)
+                        self.ended(task, &attachments);
                     }
                 }
             }

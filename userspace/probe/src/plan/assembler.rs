@@ -41,7 +41,7 @@ impl Assembler {
         Ok(plan.finish(Insn::Submit { site }))
     }
 
-    /// Adds the plan for a jump back to a probed entry, which marks the frame if it is `taken`.
+    /// Adds the plan for a jump back to a probed address, which marks the frame if it is `taken`.
     pub(crate) fn back_edge(
         &mut self,
         (arch, trap): (Arch, Address),
@@ -99,7 +99,7 @@ impl Plan<'_> {
             match &mut self.insns[from] {
                 Insn::Branch { yes, .. } if on_yes => *yes = distance,
                 Insn::Branch { no: count, .. } | Insn::SkipIfZero { count, .. } => {
-                    *count = distance
+                    *count = distance;
                 }
                 _ => {}
             }

@@ -57,7 +57,7 @@ pub(crate) enum TextTest {
 /// All that one site reads, in terms of the state at one address.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Request {
-    /// The stack pointer, at a function entry that a loop jumps back to.
+    /// The stack pointer, at a site whose address a loop jumps back to.
     pub(crate) looping_frame: Option<Term>,
     pub(crate) filter: Option<Condition>,
     pub(crate) fields: Vec<Field>,

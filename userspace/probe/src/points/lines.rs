@@ -161,10 +161,10 @@ pub(super) fn in_function<'d>(
                     return entries(module, wanted);
                 }
                 Some(&next) if next == line => {
-                    points.extend(line_starts(&function, &source, line)?)
+                    points.extend(line_starts(&function, &source, line)?);
                 }
                 _ if lines.contains(&below) => {
-                    absolute = path.file_name().map(|name| name.display().to_string())
+                    absolute = path.file_name().map(|name| name.display().to_string());
                 }
                 _ => {}
             }

@@ -2,6 +2,7 @@
 
 mod entries;
 mod lines;
+mod loops;
 mod starts;
 
 use std::sync::Arc;

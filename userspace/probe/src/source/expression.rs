@@ -55,7 +55,7 @@ pub(super) fn locate<'d>(
             None => return Place::Pieces(pieces.into()),
             Some((bits, 0)) => pieces.push((bits, place)),
             Some((bits, from)) => {
-                pieces.push((bits, place.read(from, bits.min(64)).map(Place::Word).into()))
+                pieces.push((bits, place.read(from, bits.min(64)).map(Place::Word).into()));
             }
         }
     }

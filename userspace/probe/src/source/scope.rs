@@ -11,6 +11,7 @@ use super::types::integer_constant;
 use super::{Place, Type, Unavailable, Value, convention, globals};
 use crate::ValueError;
 use crate::arch::Registers;
+use crate::function::has_own_convention;
 use crate::module::Module;
 use crate::points::{Kind, Point};
 use crate::term::Term;
@@ -190,8 +191,8 @@ impl<'a, 'd> Scope<'a, 'd> {
     /// Where the caller put a parameter of the function itself, if it is bound to follow the ABI.
     fn as_passed(&self, parameter: Die<'d>) -> Option<Place> {
         let (function, routine) = (&self.point.function, self.routine()?);
-        let is_clone =
-            self.module.symbols().functions_at(function.entry).any(|s| s.name.contains('.'));
+        let mut symbols = self.module.symbols().functions_at(function.entry);
+        let is_clone = symbols.any(|symbol| has_own_convention(symbol.name));
         let follows_abi = !is_clone && routine.holder(gimli::DW_AT_calling_convention).is_none();
         let usable = self.module.binary.arch() == Arch::X86_64 && self.point.is_function_entry();
         let parameters =
@@ -272,13 +273,11 @@ impl<'d> Frame<'d> for Scope<'_, 'd> {
     }
 
     fn entry_value(&self, register: Register) -> Result<Term, Unavailable> {
-        let loops = self
-            .point
-            .function
-            .code
-            .as_ref()
-            .is_some_and(|code| code.back_edges().next().is_some());
-        let at_entry = self.point.is_function_entry() && (!loops || self.point.kind == Kind::Entry);
+        let code = self.point.function.code.as_ref();
+        let loops =
+            code.is_some_and(|code| code.jumps_to(self.address_of_point()).next().is_some());
+        let at_entry =
+            self.point.is_function_entry() && (!loops || !self.point.loops_after().is_empty());
         at_entry.then(|| register.into()).ok_or(Unavailable::OPTIMIZED_OUT)
     }
 

@@ -164,7 +164,11 @@ impl<'t> Parser<'t> {
             return Err(self.at.error(format!("an expression has at most {MAX_TOKENS} tokens")));
         }
         let (at, mut token) = self.cursor.token()?;
-        if self.open_conditionals > 0 && matches!(token, Token::Cast(_)) {
+        let one_letter = matches!(
+            token,
+            Token::Cast(Cast::Unsigned(None) | Cast::Signed(None) | Cast::Hex(None))
+        );
+        if self.open_conditionals > 0 && one_letter {
             (self.cursor, token) = (at.at(&at.rest[1..]), Token::Punctuation(":"));
         }
         self.at = at;

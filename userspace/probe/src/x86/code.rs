@@ -37,8 +37,8 @@ pub(crate) struct Code {
     cases: Vec<usize>,
     landing_pads: Vec<Address>,
     dead_ends: HashSet<Address>,
-    /// Jumps from within to the entry that are not calls.
-    back_edges: Vec<usize>,
+    /// The direct jumps that are not tail calls: where to, and their index.
+    jumps: Vec<(Address, usize)>,
 }
 
 impl Code {
@@ -72,9 +72,9 @@ impl Code {
                 || hints.tail_call_ends.contains(&end(insn))
         };
         let jumps = || insns.iter().enumerate().filter(|(_, insn)| !is_tail_call(insn));
-        let is_back_edge = |insn| direct_target(insn) == Some(entry) && !insn.is_call_near();
-        let back_edges =
-            jumps().filter(|(_, insn)| is_back_edge(insn)).map(|(index, _)| index).collect();
+        let direct = jumps().filter(|(_, insn)| !insn.is_call_near());
+        let direct =
+            direct.filter_map(|(index, insn)| Some((direct_target(insn)?, index))).collect();
         // Under control-flow protection, a jump lands on an `endbr64` unless it says `notrack`.
         let protected = insns.iter().any(|insn| start(insn) == entry && is_endbr(insn));
         let mut computed_jumps = Vec::new();
@@ -97,7 +97,7 @@ impl Code {
             cases,
             landing_pads,
             dead_ends,
-            back_edges,
+            jumps: direct,
         };
         code.cases = code.find_cases(entry);
         code.targets.extend(tabled);
@@ -146,9 +146,12 @@ impl Code {
         self.landing_pads.iter().filter_map(|&pad| self.index(pad))
     }
 
-    /// The jumps that take a loop back to the function's first instruction.
-    pub(crate) fn back_edges(&self) -> impl Iterator<Item = &Instruction> {
-        self.back_edges.iter().map(|&index| &self.insns[index])
+    /// The direct jumps to `address`, other than tail calls.
+    pub(crate) fn jumps_to(&self, address: Address) -> impl Iterator<Item = &Instruction> {
+        self.jumps
+            .iter()
+            .filter(move |&&(to, _)| to == address)
+            .map(|&(_, index)| &self.insns[index])
     }
 
     /// The instructions that can run right after the one at `index`, without an exception.

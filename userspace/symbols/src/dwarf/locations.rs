@@ -104,7 +104,7 @@ fn widen_if_empty(
             *end = end.wrapping_add(1);
         }
         StartLength { length: length @ 0, .. } | StartxLength { length: length @ 0, .. } => {
-            *length = 1
+            *length = 1;
         }
         _ => return (raw, 0),
     }
