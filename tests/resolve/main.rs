@@ -9,6 +9,7 @@
 mod support;
 
 mod binutils;
+mod folded;
 mod gdb;
 mod matrix;
 

@@ -1,6 +1,7 @@
 """Answers the questions of gdb.rs from inside gdb, in JSON."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,9 +32,9 @@ def lines(functions: list[str]) -> list[Json]:
         addresses: dict[int, set[int]] = {}
         for row in table.linetable():
             addresses.setdefault(row.line, set()).add(row.pc)
-        # Where several statements share an address, gdb shows the values after all but the last.
-        last_at = {row.pc: row.line for row in table.linetable()}
         addresses.pop(0, None)  # the ends of sequences
+        # Where several lines share an address, gdb shows for each the values before the last.
+        lines_at = Counter(address for rows in addresses.values() for address in rows)
 
         for line, rows in sorted(addresses.items()):
             if not any(entry < address < body.end for address in rows):
@@ -50,7 +51,7 @@ def lines(functions: list[str]) -> list[Json]:
                     "point": point,
                     "location": f"*((char *) &{name} + {address - entry})",
                     "expressions": integers_at(address),
-                    "unique": len(places) == 1 and rows == {address} and last_at[address] == line,
+                    "unique": len(places) == 1 and rows == {address} and lines_at[address] == 1,
                 }
     return list(found.values())
 

@@ -174,7 +174,7 @@ pub enum Insn {
     /// Data for [`Match`](Self::Match).
     Row { tokens: u64 },
 
-    /// Notes that the thread is about to jump back to a probed address, in the frame whose
+    /// Notes that the thread is about to come to a probed address without hitting it, in the frame whose
     /// stack pointer is in `frame`.
     Mark { frame: Slot },
     /// Ends the plan as [`Ignore`](Self::Ignore) does, if that frame was just marked. Each

@@ -67,6 +67,8 @@ pub enum Fault {
     NotResident,
     /// The expression divides by zero.
     DivisionByZero,
+    /// An index is outside its array.
+    OutOfBounds,
     /// The answer depends on the part of a string that was cut off.
     TooLong,
     /// The compiler kept no copy of it.
@@ -85,6 +87,7 @@ impl Fault {
             Self::BadAddress => "bad address",
             Self::NotResident => "not resident",
             Self::DivisionByZero => "division by zero",
+            Self::OutOfBounds => "index out of bounds",
             Self::TooLong => "too long",
             Self::OptimizedOut => "optimized out",
             Self::VectorRegister => "in a vector register",
@@ -96,7 +99,7 @@ impl Fault {
         use Fault::*;
         [NullText, NullPointer, BadAddress, NotResident, DivisionByZero, TooLong]
             .into_iter()
-            .chain([OptimizedOut, VectorRegister])
+            .chain([OutOfBounds, OptimizedOut, VectorRegister])
             .find(|&fault| fault as u8 == status)
             .unwrap_or(Missing)
     }

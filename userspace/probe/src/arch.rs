@@ -41,6 +41,8 @@ pub(crate) trait Registers {
     fn register_names(self) -> &'static str;
     fn instruction_pointer(self) -> Register;
     fn stack_pointer(self) -> Register;
+    /// Whether a function finds its caller's value in `register`, and must leave it there.
+    fn is_preserved(self, register: Register) -> bool;
 }
 
 impl Registers for Arch {
@@ -85,6 +87,16 @@ impl Registers for Arch {
 
     fn instruction_pointer(self) -> Register {
         if self == Self::Arm64 { AArch64::PC } else { X86_64::RA }
+    }
+
+    fn is_preserved(self, register: Register) -> bool {
+        match self {
+            Self::Arm64 => (AArch64::X19..=AArch64::X29).contains(&register),
+            _ => {
+                matches!(register, X86_64::RBX | X86_64::RBP)
+                    || (X86_64::R12..=X86_64::R15).contains(&register)
+            }
+        }
     }
 
     fn stack_pointer(self) -> Register {

@@ -42,6 +42,11 @@ impl Block<'_> {
         self.ranges.iter().any(|range| range.contains(&address))
     }
 
+    /// The addresses at which its code gives way to other code.
+    pub(crate) fn exits(&self) -> impl Iterator<Item = Address> {
+        self.ranges.iter().map(|range| range.end).filter(|&end| !self.contains(end))
+    }
+
     /// How many bytes `address` is from its code. The end of a range counts as in it: a statement
     /// that compiled to nothing is there.
     pub(crate) fn distance(&self, address: Address) -> u64 {
@@ -102,7 +107,7 @@ impl<'d> Function<'d> {
         }
 
         let code = decode(module, entry, &ranges, &hints);
-        let marks_statements = optimized && producer.starts_with("GNU C");
+        let marks_statements = optimized && producer.starts_with("GNU ") && !assembly;
         Self { entry, ranges, blocks, optimized, marks_statements, code }
     }
 

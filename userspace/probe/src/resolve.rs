@@ -30,8 +30,8 @@ struct Placed {
     module: usize,
     site: Site,
     request: Request,
-    /// The jumps back to the site that are not hits, and when each is taken.
-    back_edges: Vec<(Address, Term)>,
+    /// The instructions that lead to the site when that is no hit, and when each does.
+    detours: Vec<(Address, Term)>,
 }
 
 /// Resolves `probes` in `programs`, each of which is an executable followed by its libraries.
@@ -56,7 +56,7 @@ pub fn resolve(
     let mut traps = BTreeMap::<usize, Vec<_>>::new();
     for (index, probe) in probes.iter().enumerate() {
         let resolver = Resolver { modules: &modules, index, probe, filter, options };
-        for Placed { module, site, request, back_edges } in resolver.sites(&programs)? {
+        for Placed { module, site, request, detours } in resolver.sites(&programs)? {
             let binary = modules[module].binary;
             let mut set = |address, plan: Result<u32, ValueError>| {
                 let outside =
@@ -70,8 +70,8 @@ pub fn resolve(
             };
             let trap = site.placement.trap;
             set(trap, assembler.hit((binary.arch(), trap), &request, sites.len() as u32))?;
-            for (jump, taken) in back_edges {
-                set(jump, assembler.back_edge((binary.arch(), jump), &taken))?;
+            for (jump, taken) in detours {
+                set(jump, assembler.mark((binary.arch(), jump), &taken))?;
             }
             sites.push(site);
         }
@@ -92,7 +92,7 @@ struct Resolver<'a, 'd> {
 
 impl<'d> Resolver<'_, 'd> {
     fn sites(&self, programs: &[Vec<usize>]) -> Result<Vec<Placed>, Error> {
-        let found = search::find(self.modules, programs, self.probe)?;
+        let found = search::find(self.modules, programs, self.probe, self.index > 0)?;
         let points: Vec<_> =
             found.iter().flat_map(|(&module, all)| all.iter().map(move |p| (module, p))).collect();
         let draft = |&(module, point): &(usize, &Point<'d>)| {
@@ -154,14 +154,15 @@ impl<'d> Resolver<'_, 'd> {
     fn place(&self, index: usize, point: &Point<'d>, draft: Draft) -> Result<Placed, String> {
         let (module, nominal) = (&self.modules[index], point.view.address);
         let description = describe(module, point);
-        let (mut request, mut back_edges) = (draft.request, Vec::new());
+        let (mut request, mut detours) = (draft.request, Vec::new());
         let (placement, request) = match &point.function.code {
             Some(code) => {
-                let jumps = point.loops_after().into_iter();
-                back_edges
-                    .extend(jumps.filter_map(|j| Some((Address(j.ip()), x86::jump_condition(j)?))));
+                let ends = point.false_arrivals().into_iter();
+                detours.extend(
+                    ends.filter_map(|end| x86::leads_to(module.binary, code, end, nominal)),
+                );
                 let frame = module.binary.arch().stack_pointer().into();
-                request.looping_frame = (!back_edges.is_empty()).then_some(frame);
+                request.marked_frame = (!detours.is_empty()).then_some(frame);
                 let placed = x86::place(
                     module,
                     code,
@@ -187,7 +188,7 @@ impl<'d> Resolver<'_, 'd> {
         let values =
             draft.values.into_iter().map(|(key, layout)| (Name::new(&key), layout)).collect();
         let site = Site { probe: self.index, nominal, description, placement, values };
-        Ok(Placed { module: index, site, request, back_edges })
+        Ok(Placed { module: index, site, request, detours })
     }
 
     fn error(&self, error: ValueError, scope: Option<&Scope<'_, 'd>>) -> Error {
@@ -213,12 +214,13 @@ fn alternatives(scope: &Scope<'_, '_>, typed: &str) -> String {
             _ => format!("{}\n  {registers}", search::no_debug_info(scope.module)),
         };
     };
-    let is_readable = |die: &_| !matches!(scope.value(*die).place, Place::Missing(_));
-    let (readable, lost): (Vec<_>, Vec<_>) = scope.variables().into_iter().partition(is_readable);
-    let mut text = format!("readable here: {}", list(readable.iter().filter_map(|die| die.name())));
+    let is_readable =
+        |name: &&str| scope.lookup(name).is_ok_and(|v| !matches!(v.place, Place::Missing(_)));
+    let (readable, lost): (Vec<_>, Vec<_>) =
+        scope.variable_names().into_iter().partition(is_readable);
+    let mut text = format!("readable here: {}", list(readable));
     if !lost.is_empty() {
-        text +=
-            &format!("\n  optimized out here: {}", list(lost.iter().filter_map(|die| die.name())));
+        text += &format!("\n  optimized out here: {}", list(lost));
     }
     let globals = routine.unit().variable_names().into_iter().flatten();
     let close = similar(typed, globals.filter_map(|name| str::from_utf8(name).ok()));

@@ -17,6 +17,7 @@ pub(crate) fn find<'d>(
     modules: &'d [Module<'d>],
     programs: &[Vec<usize>],
     probe: &Probe,
+    follows_another: bool,
 ) -> Result<BTreeMap<usize, Vec<Point<'d>>>, Error> {
     let exports = |index: usize| match &probe.target {
         Target::Function { name, file: None, .. } => modules[index].binary.exports(name),
@@ -42,7 +43,13 @@ pub(crate) fn find<'d>(
     match first_error {
         Some(error) if found.is_empty() => return Err(error),
         Some(error) => log::warn!("`{}` is not traced everywhere: {error}", probe.place),
-        None if found.is_empty() => return Err(not_found(modules, programs, &probe.target)?),
+        None if found.is_empty() => {
+            let mut message = not_found(modules, programs, &probe.target)?;
+            if follows_another && probe.arguments.is_empty() {
+                message += "\n  if it is a value, put it in quotes together with its probe";
+            }
+            return Err(Error::Probe(message));
+        }
         None => {}
     }
     Ok(found)
@@ -52,7 +59,7 @@ fn not_found<'d>(
     modules: &'d [Module<'d>],
     programs: &[Vec<usize>],
     target: &Target,
-) -> Result<Error, Error> {
+) -> Result<String, Error> {
     let path = |index: usize| {
         modules[index].binary.path().display().to_string().escape_debug().to_string()
     };
@@ -97,7 +104,7 @@ fn not_found<'d>(
             message += "\n  if it is in a file that is loaded or run later, name that file with -x";
         }
     }
-    Ok(Error::Probe(message))
+    Ok(message)
 }
 
 pub(crate) fn no_debug_info(module: &Module<'_>) -> String {

@@ -27,7 +27,7 @@ impl Assembler {
         site: u32,
     ) -> Result<u32, ValueError> {
         let mut plan = Plan { assembler: self, arch, trap, insns: Vec::new() };
-        if let Some(frame) = &request.looping_frame {
+        if let Some(frame) = &request.marked_frame {
             let frame = plan.slot(frame, Slot::FIRST_FREE)?;
             plan.insns.push(Insn::IgnoreIfMarked { frame });
         }
@@ -41,8 +41,8 @@ impl Assembler {
         Ok(plan.finish(Insn::Submit { site }))
     }
 
-    /// Adds the plan for a jump back to a probed address, which marks the frame if it is `taken`.
-    pub(crate) fn back_edge(
+    /// Adds the plan for an instruction that, if `taken`, leads to a site without that being a hit.
+    pub(crate) fn mark(
         &mut self,
         (arch, trap): (Arch, Address),
         taken: &Term,

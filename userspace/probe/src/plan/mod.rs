@@ -57,8 +57,8 @@ pub(crate) enum TextTest {
 /// All that one site reads, in terms of the state at one address.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Request {
-    /// The stack pointer, at a site whose address a loop jumps back to.
-    pub(crate) looping_frame: Option<Term>,
+    /// The stack pointer, at a site where some arrivals are marked as not being hits.
+    pub(crate) marked_frame: Option<Term>,
     pub(crate) filter: Option<Condition>,
     pub(crate) fields: Vec<Field>,
 }
@@ -75,7 +75,7 @@ pub(crate) enum Use {
 impl Request {
     /// Each term, to be looked at or replaced.
     pub(crate) fn terms(&mut self) -> Vec<(&mut Term, Use)> {
-        let mut terms = Vec::from_iter(self.looping_frame.as_mut().map(|sp| (sp, Use::Value(8))));
+        let mut terms = Vec::from_iter(self.marked_frame.as_mut().map(|sp| (sp, Use::Value(8))));
         let mut conditions = Vec::from_iter(&mut self.filter);
         let mut fields = Vec::from_iter(&mut self.fields);
         while let Some(condition) = conditions.pop() {

@@ -10,7 +10,7 @@ use adit_symbols::{Address, Symbol, SymbolKind};
 use rayon::prelude::*;
 
 use super::lines::is_path_of;
-use super::starts::{Mark, starts};
+use super::starts::{Mark, Start, starts};
 use super::{Kind, Point};
 use crate::Error;
 use crate::error::list;
@@ -100,15 +100,16 @@ pub(super) fn entries<'d>(
             .functions_at(function.entry)
             .any(|symbol| is_split_part(symbol.name) && symbol.name != wanted.name);
         if routines.contains(&0) && !is_part {
-            points.push(own_entry(Arc::clone(function), function.entry));
+            points.push(own_entry(function, function.entry));
         }
         points.extend(inlined_entries(function, routines)?);
     }
 
     for symbol in wanted.symbols(module).filter(|_| wanted.file.is_none()) {
         check_is_entry(module, symbol)?;
+        warn_if_merged(module, symbol)?;
         if !instances.iter().any(|(function, _)| function.entry == symbol.address) {
-            points.push(own_entry(module.function_at(symbol.address)?, symbol.address));
+            points.push(own_entry(&module.function_at(symbol.address)?, symbol.address));
         }
     }
     Ok(points)
@@ -155,18 +156,18 @@ pub(super) fn at_offset<'d>(
                 insn.start - start,
                 insn.end - start,
             ))),
-            Some(_) if address == function.entry => Ok(own_entry(function, address)),
+            Some(_) if address == function.entry => Ok(own_entry(&function, address)),
             Some(_) => {
                 let routine = function.routine_at(address);
-                Ok(Point { function, view: View::last(address), routine, kind: Kind::Instruction })
+                Ok(Point::new(&function, View::last(address), routine, Kind::Instruction))
             }
         }
     };
     starts.into_iter().map(point).collect()
 }
 
-fn own_entry<'d>(function: Arc<Function<'d>>, address: Address) -> Point<'d> {
-    Point { function, view: View::first(address), routine: 0, kind: Kind::Entry }
+fn own_entry<'d>(function: &Arc<Function<'d>>, address: Address) -> Point<'d> {
+    Point::new(function, View::first(address), 0, Kind::Entry)
 }
 
 fn check_is_entry(module: &Module<'_>, symbol: &Symbol<'_>) -> Result<(), Error> {
@@ -190,6 +191,22 @@ fn check_is_entry(module: &Module<'_>, symbol: &Symbol<'_>) -> Result<(), Error>
     Ok(())
 }
 
+/// Functions with the same code may have been merged, and a call of one is then a call of all.
+fn warn_if_merged<'d>(module: &'d Module<'d>, symbol: &Symbol<'_>) -> Result<(), Error> {
+    let Some(unit) = module.function_at(symbol.address)?.die().map(Die::unit) else {
+        return Ok(());
+    };
+    let is_definition =
+        |die: &Die<'_>| die.tag() == gimli::DW_TAG_subprogram && !die.has(gimli::DW_AT_declaration);
+    // An alias has a symbol there too, but no definition of its own.
+    let mut names = Vec::from_iter(module.symbols().functions_at(symbol.address).map(|s| s.name));
+    names.retain(|name| unit.named(name).is_ok_and(|dies| dies.iter().any(is_definition)));
+    if names.len() > 1 {
+        log::warn!("the compiler merged {}, so a probe of one sees the calls of all", list(names));
+    }
+    Ok(())
+}
+
 /// The entries of those of `routines` that are inlined instances.
 fn inlined_entries<'d>(
     function: &Arc<Function<'d>>,
@@ -202,29 +219,26 @@ fn inlined_entries<'d>(
         return Ok(Vec::new());
     }
     let rows = function.rows()?;
-    let mut entries: Vec<(View, usize)> = Vec::new();
+    let point = |start: Start, routine| Point::new(function, start, routine, Kind::Entry);
+    let mut entries = Vec::new();
     for &routine in &calls {
-        let block = &function.blocks[routine];
-        match block.die.entry_view().filter(|_| block.die.has(gimli::DW_AT_entry_pc)) {
-            Some(view) => entries.push((view, routine)),
-            None => entries
-                .extend(unstated_entries(function, &rows, routine).map(|view| (view, routine))),
+        let die = function.blocks[routine].die;
+        let starts = match die.entry_view().filter(|_| die.has(gimli::DW_AT_entry_pc)) {
+            Some(view) => vec![view.into()],
+            None => unstated_entries(function, &rows, routine),
+        };
+        entries.extend(starts.into_iter().map(|start| point(start, routine)));
+    }
+    entries.retain(|entry| function.blocks[0].contains(entry.view.address));
+    // A part that is marked as an entry has copies which look like those of a call.
+    let is_marked = |&part: &usize| function.blocks[part].die.has(gimli::DW_AT_entry_pc);
+    if function.marks_statements && !parts.iter().any(is_marked) {
+        for view in copied_entries(function, &rows, &entries) {
+            let nearest = calls.iter().min_by_key(|&&r| function.blocks[r].distance(view.address));
+            entries.extend(nearest.map(|&routine| point(view.into(), routine)));
         }
     }
-    entries.retain(|(view, _)| function.ranges.iter().any(|range| range.contains(&view.address)));
-    if function.marks_statements && parts.is_empty() {
-        let nearest =
-            |view: View| calls.iter().min_by_key(|&&r| function.blocks[r].distance(view.address));
-        let copies = copied_entries(function, &rows, &entries);
-        entries.extend(copies.into_iter().filter_map(|view| Some((view, *nearest(view)?))));
-    }
-    let point = |(view, routine)| Point {
-        function: Arc::clone(function),
-        view,
-        routine,
-        kind: Kind::Entry,
-    };
-    Ok(entries.into_iter().map(point).collect())
+    Ok(entries)
 }
 
 /// Whether an instance is the tail that gcc split off a function and then inlined again. It is
@@ -241,11 +255,7 @@ fn is_inlined_part(function: &Function<'_>, routine: usize) -> bool {
 }
 
 /// Where control first comes into an instance that does not say where its entry is.
-fn unstated_entries(
-    function: &Function<'_>,
-    rows: &[&Row],
-    routine: usize,
-) -> impl Iterator<Item = View> {
+fn unstated_entries(function: &Function<'_>, rows: &[&Row], routine: usize) -> Vec<Start> {
     let block = &function.blocks[routine];
     let row_at = |address| rows[..rows.partition_point(|row| row.view.address <= address)].last();
     let mut marks = Vec::new();
@@ -256,18 +266,22 @@ fn unstated_entries(
             let place = row_at(address).map_or((0, 0), |row| (row.line, row.column));
             (View::last(address), Mark::Inside(place))
         }));
-        marks
-            .extend((!block.contains(range.end)).then_some((View::last(range.end), Mark::Outside)));
     }
-    starts(function, marks).into_iter()
+    // Code of no line may be in the range and yet not in the call, as the padding before a loop is.
+    let has_line = |(_, mark): &(View, Mark)| !matches!(mark, Mark::Inside((0, _)));
+    if marks.iter().any(has_line) {
+        marks.retain(has_line);
+    }
+    marks.extend(block.exits().map(|exit| (View::last(exit), Mark::Outside)));
+    starts(function, marks)
 }
 
 /// gcc states one entry for an instance, though it may have copied the code since, to unroll a loop
 /// or thread a jump. Every copy keeps the row that marks the entry.
-fn copied_entries(function: &Function<'_>, rows: &[&Row], stated: &[(View, usize)]) -> Vec<View> {
+fn copied_entries(function: &Function<'_>, rows: &[&Row], stated: &[Point<'_>]) -> Vec<View> {
     let statements: Vec<_> = rows.iter().filter(|row| row.is_statement).collect();
     let place = |row: &Row| (row.file, row.line, row.column);
-    let marker = stated.iter().find_map(|&(view, routine)| {
+    let marker = stated.iter().find_map(|&Point { view, routine, .. }| {
         let index = statements.binary_search_by_key(&view, |row| row.view).ok()?;
         let declared = function.blocks[routine].die.number(gimli::DW_AT_decl_line)?;
         (statements[index].line == declared).then_some(index)
@@ -279,7 +293,8 @@ fn copied_entries(function: &Function<'_>, rows: &[&Row], stated: &[(View, usize
         return Vec::new();
     }
     let copies = statements.iter().filter(|row| place(row) == entry).map(|row| row.view);
-    let is_new =
-        |view: &View| *view != View::first(function.entry) && stated.iter().all(|(v, _)| v != view);
+    let is_new = |view: &View| {
+        *view != View::first(function.entry) && stated.iter().all(|point| point.view != *view)
+    };
     copies.filter(is_new).collect()
 }

@@ -9,7 +9,7 @@ use adit_symbols::dwarf::{Row, Unit, View};
 use rayon::prelude::*;
 
 use super::entries::{Wanted, entries};
-use super::starts::{Mark, starts};
+use super::starts::{Mark, Start, starts};
 use super::{Kind, Point};
 use crate::Error;
 use crate::error::list;
@@ -120,9 +120,15 @@ pub(super) fn in_file<'d>(
     let points = found.par_iter().map(|(source, function, _)| line_starts(function, source, line));
     let points = points.collect::<Result<Vec<_>, _>>()?.concat();
     let lines: BTreeSet<_> = lines.into_iter().flatten().collect();
+    if points.is_empty() && lines.contains(&line) {
+        let place = format!("{}:{line}", typed.display());
+        let cause = "adit does not read the .dwo files of -gsplit-dwarf";
+        return Err(Error::Probe(format!(
+            "the debug information has no function for {place}\n  {cause}"
+        )));
+    }
     if points.is_empty() && !lines.is_empty() {
-        let (before, after) =
-            (lines.range(..line).next_back(), lines.range(line..).find(|&&l| l != line));
+        let (before, after) = (lines.range(..line).next_back(), lines.range(line..).next());
         let nearest =
             before.into_iter().chain(after).map(|line| format!("{}:{line}", typed.display()));
         return Err(Error::Probe(format!(
@@ -195,7 +201,11 @@ fn opened_function<'d>(
 ) -> Option<(&'d str, u64)> {
     let &(declared, routine) = Owners::new(function, &source.path).of(next).first()?;
     let first_row = source.unit.lines().ok()?.at(View::first(function.entry));
-    let opens_code = first_row.is_some_and(|row| row.line == next && source.begins_statement(row));
+    // With no prologue, clang's first row is already the body's.
+    let opens = |row: &Row| {
+        row.line == next && source.begins_statement(row) && (line < next || !row.ends_prologue)
+    };
+    let opens_code = first_row.is_some_and(opens);
     let in_head = declared == line || (routine == 0 && declared < line && opens_code);
     in_head.then_some((function.blocks[routine].die.name()?, declared))
 }
@@ -210,7 +220,10 @@ fn line_starts<'d>(
     let routine_of = |view: View| {
         let rank = |&routine: &usize| {
             let block = &function.blocks[routine];
+            let not_entered =
+                block.die.entry_view().is_some_and(|e| e.address == view.address && e > view);
             (
+                not_entered,
                 !block.contains(view.address),
                 block.distance(view.address),
                 std::cmp::Reverse(routine),
@@ -224,7 +237,9 @@ fn line_starts<'d>(
     let is_wanted = |row: &Row| source.begins_statement(row) && row.line == line;
     // A call that was inlined into the line does not end it. Another of its function's lines does.
     let ends_it = |row: &Row| {
-        source.begins_statement(row) && row.line != line && owners.of(row.line) == instances
+        let counts =
+            (row.is_statement || !function.marks_statements) && source.numbers.contains(&row.file);
+        counts && ![0, line].contains(&row.line) && owners.of(row.line) == instances
     };
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for row in rows.iter().filter(|row| is_wanted(row)) {
@@ -233,17 +248,18 @@ fn line_starts<'d>(
         groups.entry(group).or_default().push((row.view, Mark::Inside((line, row.column))));
     }
 
-    let views = groups.into_values().flat_map(|mut marks| {
+    let starts = groups.into_iter().flat_map(|(routine, mut marks)| {
+        marks.extend(
+            function.blocks[routine].exits().map(|exit| (View::first(exit), Mark::Outside)),
+        );
         marks.extend(rows.iter().filter(|row| ends_it(row)).map(|row| (row.view, Mark::Outside)));
         starts(function, marks)
     });
-    let point = |view| Point {
-        function: Arc::clone(function),
-        view,
-        routine: routine_of(view),
-        kind: Kind::Line(line),
+    let point = |start: Start| {
+        let routine = routine_of(start.view);
+        Point::new(function, start, routine, Kind::Line(line))
     };
-    Ok(views.map(point).collect())
+    Ok(starts.map(point).collect())
 }
 
 /// The last components of the names of `module`'s units.

@@ -5,13 +5,16 @@ mod lines;
 mod loops;
 mod starts;
 
+use std::collections::BTreeSet;
+use std::iter;
 use std::sync::Arc;
 
 use adit_symbols::dwarf::View;
 
 pub(crate) use self::lines::file_names;
+use self::starts::Start;
 use crate::Error;
-use crate::function::Function;
+use crate::function::{Block, Function};
 use crate::module::Module;
 use crate::syntax::{Position, Target};
 
@@ -23,6 +26,8 @@ pub(crate) struct Point<'d> {
     /// The block of the function, or inlined instance, whose variables are meant.
     pub(crate) routine: usize,
     pub(crate) kind: Kind,
+    /// The instructions that lead here when another point has already counted the execution.
+    continued_from: Vec<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +40,38 @@ pub(crate) enum Kind {
     Instruction,
 }
 
-impl Point<'_> {
+impl<'d> Point<'d> {
+    fn new(
+        function: &Arc<Function<'d>>,
+        start: impl Into<Start>,
+        routine: usize,
+        kind: Kind,
+    ) -> Self {
+        let Start { view, continued_from } = start.into();
+        Self { function: Arc::clone(function), view, routine, kind, continued_from }
+    }
+
+    /// The instructions that lead to its address on the arrivals that are not hits.
+    pub(crate) fn false_arrivals(&self) -> BTreeSet<usize> {
+        self.loop_ends().into_iter().chain(self.continued_from.iter().copied()).collect()
+    }
+
+    /// Whether the point may belong to another instance than its own. Where gcc has inlined a
+    /// function into itself, a statement's address shows whose it is only at an instance's entry.
+    pub(crate) fn is_of_uncertain_call(&self) -> bool {
+        let blocks = &self.function.blocks;
+        let origin = |routine: usize| blocks[routine].die.origins().last();
+        let is_own = |routine| origin(routine) == origin(self.routine);
+        let callers =
+            |routine: usize| iter::successors(blocks[routine].caller, |&r| blocks[r].caller);
+        let recurses = |(routine, block): (usize, &Block<'d>)| {
+            block.die.has(gimli::DW_AT_entry_pc) && is_own(routine) && callers(routine).any(is_own)
+        };
+        matches!(self.kind, Kind::Line(_))
+            && blocks[self.routine].die.stated_entry() != Some(self.view.address)
+            && self.function.routines().any(recurses)
+    }
+
     /// Whether the stack and registers are as the caller left them.
     pub(crate) fn is_function_entry(&self) -> bool {
         self.view.address == self.function.entry

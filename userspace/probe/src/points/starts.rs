@@ -8,14 +8,22 @@
 use adit_symbols::dwarf::View;
 
 use crate::function::Function;
+use crate::x86::Code;
 
 /// What passing a view means.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Mark {
-    /// A stretch begins, from this line and column of the source.
-    Inside((u64, u32)),
     /// Something else begins.
     Outside,
+    /// A stretch begins, from this line and column of the source.
+    Inside((u64, u32)),
+}
+
+/// A place where executions begin.
+pub(super) struct Start {
+    pub(super) view: View,
+    /// The instructions that lead here in an execution which has already begun at another.
+    pub(super) continued_from: Vec<usize>,
 }
 
 /// Where control has been, on one path from the entry.
@@ -26,61 +34,109 @@ enum Path {
     LeftAgain,
 }
 
-/// Those of the `Inside` marks at which an execution begins.
-pub(super) fn starts(function: &Function<'_>, mut marks: Vec<(View, Mark)>) -> Vec<View> {
-    marks.sort_by_key(|&(view, _)| view);
-    marks.dedup();
-    let inside = || marks.iter().enumerate().filter(|(_, (_, mark))| *mark != Mark::Outside);
-    let lowest = || Vec::from_iter(inside().next().map(|(_, &(view, _))| view));
-    let Some(code) = function.code.as_ref().filter(|_| inside().count() > 1) else {
-        return lowest();
-    };
+/// A set of [`Path`]s.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Paths(u8);
 
-    // For each instruction and each mark, the kinds of path that reach it.
-    let mut seen = vec![[false; 3]; code.len()];
-    let mut reached = vec![[false; 3]; marks.len()];
-    let mut explore = |from: Vec<usize>, reached: &mut Vec<[bool; 3]>| {
+impl Paths {
+    fn has(self, path: Path) -> bool {
+        self.0 & 1 << path as u8 != 0
+    }
+
+    /// Returns whether it is new.
+    fn add(&mut self, path: Path) -> bool {
+        !std::mem::replace(self, Self(self.0 | 1 << path as u8)).has(path)
+    }
+}
+
+/// The kinds of path that come to each instruction, leave it, and come to each mark.
+struct Flow<'a> {
+    code: &'a Code,
+    marks: &'a [(View, Mark)],
+    entering: Vec<Paths>,
+    leaving: Vec<Paths>,
+    at_mark: Vec<Paths>,
+}
+
+impl From<View> for Start {
+    fn from(view: View) -> Self {
+        Self { view, continued_from: Vec::new() }
+    }
+}
+
+/// Those of the `Inside` marks at which an execution begins.
+pub(super) fn starts(function: &Function<'_>, mut marks: Vec<(View, Mark)>) -> Vec<Start> {
+    marks.sort_unstable();
+    marks.dedup();
+    let inside = Vec::from_iter((0..marks.len()).filter(|&at| marks[at].1 != Mark::Outside));
+    let lowest = || Vec::from_iter(inside.first().map(|&at| marks[at].0.into()));
+    let Some(code) = function.code.as_ref().filter(|_| inside.len() > 1) else { return lowest() };
+
+    let none = |len| vec![Paths::default(); len];
+    let (entering, leaving, at_mark) = (none(code.len()), none(code.len()), none(marks.len()));
+    let mut flow = Flow { code, marks: &marks, entering, leaving, at_mark };
+    flow.explore(code.index(function.entry));
+    if !inside.iter().any(|&at| flow.at_mark[at].has(Path::NeverInside)) {
+        // Only an exception leads there, so it is a handler and not a line's clean-up.
+        flow.explore(code.landing_pads());
+    }
+    let came = |at: usize, path| flow.at_mark[at].has(path);
+    let mut leads =
+        Vec::from_iter(inside.iter().copied().filter(|&at| came(at, Path::NeverInside)));
+    let Some(first) = leads.iter().map(|&at| marks[at].1).min() else { return lowest() };
+    // gcc marks every statement, so a later one that other paths come to as well has been merged
+    // with some other line's.
+    leads.retain(|&at| {
+        !(function.marks_statements && marks[at].1 != first && came(at, Path::Inside))
+    });
+
+    let is_copy = |(view, place): (View, Mark)| {
+        // Without gcc's marks, a second row for one place may be a statement that was interrupted.
+        let alike = |lead: View| {
+            function.marks_statements || code.same_operation(lead.address, view.address)
+        };
+        function.optimized
+            && leads.iter().any(|&lead| marks[lead].1 == place && alike(marks[lead].0))
+    };
+    let begins =
+        |&&at: &&usize| leads.contains(&at) || (came(at, Path::LeftAgain) && is_copy(marks[at]));
+    inside.iter().filter(begins).map(|&at| flow.start(at)).collect()
+}
+
+impl Flow<'_> {
+    fn explore(&mut self, from: impl IntoIterator<Item = usize>) {
         let mut pending = Vec::from_iter(from.into_iter().map(|index| (index, Path::NeverInside)));
         while let Some((index, mut path)) = pending.pop() {
-            if std::mem::replace(&mut seen[index][path as usize], true) {
+            if !self.entering[index].add(path) {
                 continue;
             }
-            let address = code.address(index);
+            let (address, marks) = (self.code.address(index), self.marks);
             let first = marks.partition_point(|(view, _)| view.address < address);
             for at in (first..marks.len()).take_while(|&at| marks[at].0.address == address) {
-                reached[at][path as usize] = true;
+                self.at_mark[at].add(path);
                 path = match (marks[at].1, path) {
                     (Mark::Inside(_), _) => Path::Inside,
                     (Mark::Outside, Path::NeverInside) => Path::NeverInside,
                     (Mark::Outside, _) => Path::LeftAgain,
                 };
             }
-            pending.extend(code.successors(index).map(|next| (next, path)));
+            self.leaving[index].add(path);
+            pending.extend(self.code.successors(index).map(|next| (next, path)));
         }
-    };
-    let leads = |reached: &[[bool; 3]]| {
-        let first = inside().filter(|&(at, _)| reached[at][Path::NeverInside as usize]);
-        Vec::from_iter(first.map(|(_, &mark)| mark))
-    };
-    explore(Vec::from_iter(code.index(function.entry)), &mut reached);
-    if leads(&reached).is_empty() {
-        // Only an exception leads there, so it is a handler and not a line's clean-up.
-        explore(code.landing_pads().collect(), &mut reached);
-    }
-    let leads = leads(&reached);
-    if leads.is_empty() {
-        return lowest();
     }
 
-    let is_copy = |(view, mark): (View, Mark)| {
-        // Without gcc's marks, a second row for one place may be a statement that was interrupted.
-        let alike = |lead: View| {
-            function.marks_statements || code.same_operation(lead.address, view.address)
+    /// The start at a mark. A way back to it from further on is a loop, and begins it anew.
+    fn start(&self, at: usize) -> Start {
+        let view = self.marks[at].0;
+        let Some(index) =
+            self.code.index(view.address).filter(|_| self.at_mark[at].has(Path::Inside))
+        else {
+            return view.into();
         };
-        function.optimized && leads.iter().any(|&(lead, place)| place == mark && alike(lead))
-    };
-    let begins = |&(at, mark): &(usize, &(View, Mark))| {
-        leads.contains(mark) || (reached[at][Path::LeftAgain as usize] && is_copy(*mark))
-    };
-    inside().filter(begins).map(|(_, &(view, _))| view).collect()
+        let continues = |&from: &usize| {
+            self.leaving[from] == Paths(1 << Path::Inside as u8)
+                && self.code.successors(from).any(|next| next == index)
+        };
+        Start { view, continued_from: (0..index).filter(continues).collect() }
+    }
 }

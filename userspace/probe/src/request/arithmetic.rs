@@ -140,6 +140,13 @@ fn advance<'d>(
     count: &Value<'d>,
     op: BinaryOp,
 ) -> Result<Value<'d>, ValueError> {
+    // An array is a pointer here, which may point just past its end.
+    if let Type::Array(element, _) = &pointer.ty {
+        pointer = Value {
+            ty: Type::Pointer(element.clone()),
+            place: pointer.place.address().map(Place::Word).into(),
+        };
+    }
     if matches!(&pointer.ty, Type::Pointer(target) if matches!(**target, Type::Void)) {
         pointer.ty = Type::Bits(1).pointer();
     }

@@ -1,6 +1,6 @@
 //! Gives an expression its type and place.
 
-use adit_abi::{Binary, Context};
+use adit_abi::{Binary, Context, Fault};
 
 use super::arithmetic::{self, Number};
 use crate::ValueError;
@@ -171,11 +171,14 @@ pub(super) fn member_value<'d>(outer: &Place, member: &Member<'d>) -> Value<'d> 
         }
         Some(_) => Place::Missing(Unavailable::because("a bit field wider than 64 bits")),
     };
-    Value { ty: member.ty.clone(), place }
+    // C promotes a bit field to `int` if all of its values fit.
+    let fits_int = matches!(member.ty, Type::Int(Int { size: ..=4, .. }))
+        && member.bits.is_some_and(|bits| bits < 32);
+    Value { ty: if fits_int { Type::Int(Int::INT) } else { member.ty.clone() }, place }
 }
 
 /// `sequence[index]`
-pub(super) fn element<'d>(sequence: Value<'d>, index: Number) -> Result<Value<'d>, ValueError> {
+pub(super) fn element<'d>(sequence: Value<'d>, mut index: Number) -> Result<Value<'d>, ValueError> {
     let constant = index.term.as_ref().ok().and_then(Term::constant);
     let (ty, first) = match &sequence.ty {
         Type::Pointer(target) if !matches!(**target, Type::Void | Type::Function) => {
@@ -185,7 +188,14 @@ pub(super) fn element<'d>(sequence: Value<'d>, index: Number) -> Result<Value<'d
         Type::Array(_, Some(len @ 2..)) if constant.is_some_and(|index| index >= *len) => {
             return invalid(format!("the index is outside `{}`", sequence.ty));
         }
-        Type::Array(element, _) => (element, sequence.place),
+        Type::Array(element, len) => {
+            if let Some(len @ 2..) = *len {
+                let outside = Node::Fail(Fault::OutOfBounds).into();
+                index.term =
+                    index.term.map(|at| at.clone().apply(Binary::Less, len).select(at, outside));
+            }
+            (element, sequence.place)
+        }
         Type::Bits(8) => {
             return Ok(Value {
                 ty: Type::Bits(8),

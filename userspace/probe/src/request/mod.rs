@@ -41,16 +41,16 @@ pub(crate) fn draft<'d>(scope: &Scope<'_, 'd>, probe: &Probe, filter: Option<&Fi
                 ));
             }
         };
-        let mut add_all = |dies: Vec<Die<'d>>| {
-            let named =
-                dies.into_iter().filter_map(|die| Some((die.name()?, scope.value(die).into())));
-            named.for_each(|(name, value)| add(name, Ok(value)));
+        let mut add_all = |names: Vec<&str>| {
+            names.into_iter().for_each(|name| add(name, scope.lookup(name).map(Into::into)));
             let needed = scope.routine().is_none() && !probe.arguments.is_empty();
             needed.then(|| ValueError::NoVariable("$params".to_owned()))
         };
         errors.push(match argument {
-            Argument::Parameters => add_all(scope.parameters()),
-            Argument::Variables => add_all(scope.variables()),
+            Argument::Parameters => {
+                add_all(scope.parameters().into_iter().filter_map(Die::name).collect())
+            }
+            Argument::Variables => add_all(scope.variable_names()),
             Argument::Value { key, expr } => {
                 let value = evaluator.evaluate(expr);
                 let error = value.as_ref().err().cloned();
@@ -69,6 +69,6 @@ pub(crate) fn draft<'d>(scope: &Scope<'_, 'd>, probe: &Probe, filter: Option<&Fi
     errors.push(outcome.as_ref().and_then(|outcome| outcome.as_ref().err().cloned()));
     let (filter, blind_filter) =
         outcome.map(|outcome| outcome.unwrap_or_else(|_| filter::never())).unzip();
-    let request = Request { looping_frame: None, filter, fields };
+    let request = Request { marked_frame: None, filter, fields };
     Draft { request, values, errors, blind_filter: blind_filter.flatten() }
 }

@@ -66,6 +66,10 @@ pub(super) fn lookup<'d>(
 fn by_symbol<'d>(module: &Module<'d>, name: &str, ty: Option<Type<'d>>) -> Option<Value<'d>> {
     let symbols = module.symbols();
     let Some(symbol) = symbols.variables_named(name).next() else {
+        if let [function] = Vec::from_iter(symbols.functions_named(name))[..] {
+            let place = Place::Word(address(module, function.address));
+            return Some(Value { ty: Type::Function.pointer(), place });
+        }
         let address = Term::loaded(symbols.got_slot_named(name)?).load(8);
         return Some(Value { ty: ty?, place: Place::Memory(address) });
     };

@@ -3,6 +3,7 @@
 mod convention;
 mod expression;
 mod globals;
+mod names;
 mod place;
 mod scope;
 mod types;

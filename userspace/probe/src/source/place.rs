@@ -117,7 +117,7 @@ impl Place {
         match self {
             Self::Memory(address) => Ok(address.clone()),
             Self::Missing(reason) => Err(reason.clone()),
-            _ => Err(Unavailable::because("optimized out: it has no address")),
+            _ => Err(Unavailable::because("not in memory here")),
         }
     }
 }

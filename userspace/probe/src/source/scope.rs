@@ -1,12 +1,13 @@
-//! The variables that can be named at a point, and where each of them is there.
+//! What a name means at a point, and where that variable is there.
 
 use std::cell::Cell;
 
 use adit_symbols::dwarf::{Die, LocationEntry, View};
 use adit_symbols::{Address, Arch, Cfa};
-use gimli::{AttributeValue, Operation, Register, X86_64};
+use gimli::{AttributeValue, Operation, Register};
 
 use super::expression::{Frame, locate};
+use super::names::{Named, Reach};
 use super::types::integer_constant;
 use super::{Place, Type, Unavailable, Value, convention, globals};
 use crate::ValueError;
@@ -14,13 +15,20 @@ use crate::arch::Registers;
 use crate::function::has_own_convention;
 use crate::module::Module;
 use crate::points::{Kind, Point};
-use crate::term::Term;
+use crate::term::{Node, Term};
 
 /// How many variables one location may lead through.
 const MAX_NESTING: u8 = 4;
 
 const NOT_STORED: Unavailable =
     Unavailable::because("the function's prologue has not stored it yet");
+
+const AMBIGUOUS: Unavailable = Unavailable::because(
+    "two variables have this name, and the optimized code does not show which is meant",
+);
+const UNCERTAIN_CALL: Unavailable = Unavailable::because(
+    "the function was inlined into itself, and the code does not show which call this is",
+);
 
 pub(crate) struct Scope<'a, 'd> {
     pub(crate) module: &'d Module<'d>,
@@ -38,59 +46,37 @@ impl<'a, 'd> Scope<'a, 'd> {
         self.point.function.blocks.get(self.point.routine).map(|block| block.die)
     }
 
-    /// The parameters, in order.
-    pub(crate) fn parameters(&self) -> Vec<Die<'d>> {
-        let mut all = self.routine().map(declared_in).unwrap_or_default();
-        all.retain(|die| die.tag() == gimli::DW_TAG_formal_parameter);
-        all
-    }
-
-    /// The parameters and the locals declared so far, the outermost first, less those hidden.
-    pub(crate) fn variables(&self) -> Vec<Die<'d>> {
-        let mut all = self.in_enclosing_blocks(self.point.routine);
-        all.retain(|die| !self.is_declared_later(*die));
-        let hidden =
-            |index: usize| all[index + 1..].iter().any(|inner| inner.name() == all[index].name());
-        (0..all.len()).filter(|&index| !hidden(index)).map(|index| all[index]).collect()
-    }
-
     /// What `name` means here.
     pub(crate) fn lookup(&self, name: &str) -> Result<Value<'d>, ValueError> {
-        let named = |all: Vec<Die<'d>>| all.into_iter().rfind(|die| die.name() == Some(name));
-        let function = &self.point.function;
-        if let Some(die) = named(self.variables()) {
-            return Ok(self.value(die));
-        }
-        // An optimized block's code need not cover its own statements. Its variables' lists do.
-        let elsewhere = || {
-            let blocks = function
-                .blocks
-                .iter()
-                .filter(|b| function.optimized && b.routine == self.point.routine);
-            let all = blocks.flat_map(|block| declared_in(block.die));
-            all.filter(|die| die.name() == Some(name) && !self.is_declared_later(*die))
-        };
-        if let Some(die) =
-            elsewhere().find(|die| self.entry_for(*die).is_some_and(|e| e.views.is_some()))
-        {
-            return Ok(self.value(die));
+        let missing = |die, reason| Value { ty: Type::of(die), place: Place::Missing(reason) };
+        let named =
+            |routine| self.locals(routine).into_iter().filter(|v| v.die.name() == Some(name));
+        let (later, declared): (Vec<_>, Vec<_>) =
+            named(self.point.routine).partition(|v| v.reach == Reach::NotYet);
+        if let Some(&Named { die, reach }) = declared.last() {
+            if self.point.is_of_uncertain_call() && !self.is_static(die) {
+                return Ok(missing(die, UNCERTAIN_CALL));
+            }
+            let line = |die: Die<'d>| die.number(gimli::DW_AT_decl_line);
+            let hides_another = declared.iter().any(|outer| line(outer.die) != line(die));
+            let in_doubt = reach == Reach::Perhaps && hides_another;
+            return Ok(if in_doubt { missing(die, AMBIGUOUS) } else { self.value(die) });
         }
         if let Some(global) = globals::lookup(self, name)? {
             return Ok(global);
         }
-        let missing = |die, reason| Value { ty: Type::of(die), place: Place::Missing(reason) };
-        let later = named(self.in_enclosing_blocks(self.point.routine));
-        let not_yet = |die: Die<'d>| match die.holder(gimli::DW_AT_location) {
-            Some(_) => missing(die, Unavailable::UNINITIALIZED),
-            None => missing(die, Unavailable::OPTIMIZED_OUT),
-        };
-        let innermost = || {
-            let die = named(self.in_enclosing_blocks(function.routine_at(self.address_of_point())));
-            die.filter(|_| self.is_outside_routine()).map(|die| self.value(die))
-        };
-        (later.map(not_yet))
-            .or_else(|| elsewhere().next().map(|die| missing(die, Unavailable::OPTIMIZED_OUT)))
-            .or_else(innermost)
+        if let Some(&Named { die, .. }) = later.last() {
+            let kept = die.holder(gimli::DW_AT_location).is_some();
+            return Ok(missing(
+                die,
+                if kept { Unavailable::UNINITIALIZED } else { Unavailable::OPTIMIZED_OUT },
+            ));
+        }
+        // A line outside its inline's code is also in the scope of whatever code it is in.
+        let innermost = self.point.function.routine_at(self.address_of_point());
+        let found = named(innermost).last().filter(|_| self.is_outside_routine());
+        found
+            .map(|variable| self.value(variable.die))
             .ok_or_else(|| ValueError::NoVariable(name.to_owned()))
     }
 
@@ -107,27 +93,7 @@ impl<'a, 'd> Scope<'a, 'd> {
         block.is_some_and(|block| block.distance(self.address_of_point()) != 0)
     }
 
-    /// The variables of `routine` and of its blocks around the point, the outermost first.
-    fn in_enclosing_blocks(&self, routine: usize) -> Vec<Die<'d>> {
-        let blocks = self.point.function.blocks.iter().enumerate().filter(|(index, block)| {
-            let around = self.point.kind != Kind::Entry && block.contains(self.address_of_point());
-            block.routine == routine && (*index == routine || around)
-        });
-        blocks.flat_map(|(_, block)| declared_in(block.die)).collect()
-    }
-
-    /// Whether a local's declaration is still to come. The point's own line has not run yet.
-    fn is_declared_later(&self, die: Die<'d>) -> bool {
-        die.tag() == gimli::DW_TAG_variable
-            && !self.is_static(die)
-            && match self.point.kind {
-                Kind::Entry => true,
-                Kind::Line(line) => die.number(gimli::DW_AT_decl_line).is_some_and(|at| at >= line),
-                Kind::Instruction => false,
-            }
-    }
-
-    fn is_static(&self, die: Die<'d>) -> bool {
+    pub(super) fn is_static(&self, die: Die<'d>) -> bool {
         let is_address = |operation| {
             matches!(
                 operation,
@@ -175,15 +141,13 @@ impl<'a, 'd> Scope<'a, 'd> {
                     .is_some_and(|end| (function.entry..end).contains(&self.address_of_point())))
     }
 
-    /// Whether a location that is given for a whole function depends on its prologue.
+    /// Whether a location rests on a register that the prologue has to set up first.
     fn needs_prologue(&self, place: &Place) -> bool {
         let arch = self.module.binary.arch();
+        let is_set_up = |node: &Node| matches!(*node, Node::Register(r) if r == arch.stack_pointer() || arch.is_preserved(r));
         match place {
             Place::Pieces(pieces) => pieces.iter().any(|(_, piece)| self.needs_prologue(piece)),
-            Place::Memory(address) => address.any(&|node| {
-                let frame_pointer = if arch == Arch::X86_64 { X86_64::RBP } else { gimli::AArch64::X29 };
-                matches!(*node, crate::term::Node::Register(r) if r == arch.stack_pointer() || r == frame_pointer)
-            }),
+            Place::Memory(address) => address.any(&is_set_up),
             _ => false,
         }
     }
@@ -277,7 +241,7 @@ impl<'d> Frame<'d> for Scope<'_, 'd> {
         let loops =
             code.is_some_and(|code| code.jumps_to(self.address_of_point()).next().is_some());
         let at_entry =
-            self.point.is_function_entry() && (!loops || !self.point.loops_after().is_empty());
+            self.point.is_function_entry() && (!loops || !self.point.loop_ends().is_empty());
         at_entry.then(|| register.into()).ok_or(Unavailable::OPTIMIZED_OUT)
     }
 
@@ -292,27 +256,6 @@ impl<'d> Frame<'d> for Scope<'_, 'd> {
     fn variable(&self, die: Die<'d>) -> Place {
         self.nested(|| self.locate_variable(die))
     }
-}
-
-/// The parameters and variables of one block, with those that only its abstract origin has.
-fn declared_in(block: Die<'_>) -> Vec<Die<'_>> {
-    fn own(block: Die<'_>) -> impl Iterator<Item = Die<'_>> {
-        let is_variable = |die: &Die<'_>| {
-            matches!(die.tag(), gimli::DW_TAG_formal_parameter | gimli::DW_TAG_variable)
-        };
-        block.children().filter(is_variable).filter(|die| !die.has(gimli::DW_AT_declaration))
-    }
-    let mut concrete: Vec<_> = own(block).collect();
-    let origin =
-        block.own(gimli::DW_AT_abstract_origin).and_then(|origin| block.unit().follow(origin));
-    let mut all = Vec::new();
-    for declared in origin.into_iter().flat_map(own) {
-        let instance =
-            concrete.iter().position(|die| die.origins().any(|origin| origin == declared));
-        all.push(instance.map_or(declared, |index| concrete.remove(index)));
-    }
-    all.append(&mut concrete);
-    all
 }
 
 /// The value of a variable or enumerator that is the same everywhere.

@@ -248,8 +248,14 @@ impl fmt::Display for Type<'_> {
             Self::Float(size) => write!(f, "{}", if *size == 4 { "float" } else { "double" }),
             Self::Enum(_, die) => write!(f, "enum {}", named(die)),
             Self::Pointer(target) => write!(f, "{target} *"),
-            Self::Array(element, Some(len)) => write!(f, "{element}[{len}]"),
-            Self::Array(element, None) => write!(f, "{element}[]"),
+            Self::Array(..) => {
+                let (mut element, mut lengths) = (self, String::new());
+                while let Self::Array(inner, len) = element {
+                    lengths += &len.map_or("[]".to_owned(), |len| format!("[{len}]"));
+                    element = inner;
+                }
+                write!(f, "{element}{lengths}")
+            }
             Self::Struct(die) if die.tag() == gimli::DW_TAG_union_type => {
                 write!(f, "union {}", named(die))
             }

@@ -67,11 +67,21 @@ impl FromStr for Probe {
         let mut words = text.split(is_blank).filter(|word| !word.is_empty()).map(|w| whole.at(w));
         let first = words.next().ok_or_else(|| whole.error("expected a function or FILE:LINE"))?;
         let (name, place) = split_name(first);
+        let (target, mut arguments) = (Target::parse(place)?, Vec::new());
+        for word in words {
+            let argument = Argument::parse(word)?;
+            if arguments.iter().any(|known| argument.clashes_with(known)) {
+                return Err(
+                    word.error("another value has this key; give one a name, as in `NAME=EXPR`")
+                );
+            }
+            arguments.push(argument);
+        }
         Ok(Self {
             name: name.unwrap_or(place.rest).to_owned(),
             place: place.rest.to_owned(),
-            target: Target::parse(place)?,
-            arguments: words.map(Argument::parse).collect::<Result<_, _>>()?,
+            target,
+            arguments,
         })
     }
 }
@@ -121,6 +131,10 @@ impl Target {
 }
 
 impl Argument {
+    fn clashes_with(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Value { key: a, .. }, Self::Value { key: b, .. }) if a == b && self != other)
+    }
+
     fn parse(word: Cursor<'_>) -> Result<Self, SyntaxError> {
         Ok(match word.rest {
             "$params" => Self::Parameters,

@@ -147,11 +147,8 @@ impl Code {
     }
 
     /// The direct jumps to `address`, other than tail calls.
-    pub(crate) fn jumps_to(&self, address: Address) -> impl Iterator<Item = &Instruction> {
-        self.jumps
-            .iter()
-            .filter(move |&&(to, _)| to == address)
-            .map(|&(_, index)| &self.insns[index])
+    pub(crate) fn jumps_to(&self, address: Address) -> impl Iterator<Item = usize> {
+        self.jumps.iter().filter(move |&&(to, _)| to == address).map(|&(_, index)| index)
     }
 
     /// The instructions that can run right after the one at `index`, without an exception.

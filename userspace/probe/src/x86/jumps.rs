@@ -3,8 +3,10 @@
 use adit_abi::Binary::{And, Or, Shr, Xor};
 use adit_symbols::{Address, Binary};
 use gimli::X86_64;
-use iced_x86::{ConditionCode, Instruction};
+use iced_x86::{ConditionCode, FlowControl, Instruction};
 
+use super::Code;
+use super::trap::{self, Trap};
 use crate::term::Term;
 
 const CALL: u8 = 0xe8;
@@ -49,11 +51,31 @@ impl JumpTargets {
     }
 }
 
-/// A term that is not zero when `jump` is about to be taken. `None` for the `loop` instructions.
-pub(crate) fn jump_condition(jump: &Instruction) -> Option<Term> {
-    if jump.is_jmp_short_or_near() {
-        return Some(1.into());
-    }
+/// Where to trap the instruction at `index`, and a term that is not zero when it is about to lead
+/// to `next`. `None` if that cannot be seen, or if the stack pointer changes on the way.
+pub(crate) fn leads_to(
+    binary: &Binary,
+    code: &Code,
+    index: usize,
+    next: Address,
+) -> Option<(Address, Term)> {
+    let (insn, address) = (&code.insns()[index], code.address(index));
+    let bytes = binary.bytes_from(address)?;
+    let condition = match insn.flow_control() {
+        FlowControl::ConditionalBranch if insn.near_branch_target() == next.0 => is_taken(insn)?,
+        FlowControl::ConditionalBranch => is_taken(insn)?.is_zero(),
+        FlowControl::UnconditionalBranch | FlowControl::Call | FlowControl::IndirectCall => {
+            1.into()
+        }
+        FlowControl::Next if insn.stack_pointer_increment() == 0 => 1.into(),
+        _ => return None,
+    };
+    (Trap::of(bytes) <= Trap::SingleStepped)
+        .then(|| (address + trap::offset(bytes) as u64, condition))
+}
+
+/// A term that is not zero when a conditional jump is taken. `None` for the `loop` instructions.
+fn is_taken(jump: &Instruction) -> Option<Term> {
     let flag = |bit: u64| Term::from(X86_64::RFLAGS).apply(Shr, bit).apply(And, 1);
     let (carry, parity, zero, sign, overflow) = (flag(0), flag(2), flag(6), flag(7), flag(11));
     let less = sign.clone().apply(Xor, overflow.clone());

@@ -9,5 +9,5 @@ mod switch;
 mod trap;
 
 pub(crate) use code::{Code, Hints};
-pub(crate) use jumps::{JumpTargets, jump_condition};
+pub(crate) use jumps::{JumpTargets, leads_to};
 pub(crate) use placement::place;

@@ -16,7 +16,7 @@ use iced_x86::{Instruction, Register as Name};
 
 use super::code::{Code, start};
 use super::effects::{Effects, is_vector};
-use super::trap::Trap;
+use super::trap::{self, Trap};
 use crate::Options;
 use crate::module::Module;
 use crate::plan::{Request, Use};
@@ -45,9 +45,8 @@ pub(crate) fn place(
 ) -> Result<(Placement, Request), String> {
     let origin = code.index(nominal).ok_or("no instruction is known to start there")?;
     let lost_here = in_vector_registers(&mut request);
-    let trap_at = |index: usize| match Trap::of(
-        module.binary.bytes_from(code.address(index)).unwrap_or_default(),
-    ) {
+    let bytes = |index| module.binary.bytes_from(code.address(index)).unwrap_or_default();
+    let trap_at = |index: usize| match Trap::of(bytes(index)) {
         Trap::Rewritten if index == origin && (is_entry || !uses_red_zone(code)) => {
             Trap::SingleStepped
         }
@@ -85,7 +84,15 @@ pub(crate) fn place(
     let insn = &code.insns()[index];
     let emulated = trap == Trap::Emulated;
     let unmoved = (index == origin).then_some(obstacle);
-    Ok((Placement { trap: start(insn), instruction: mnemonic(insn), emulated, unmoved }, request))
+    Ok((
+        Placement {
+            trap: start(insn) + trap::offset(bytes(index)) as u64,
+            instruction: mnemonic(insn),
+            emulated,
+            unmoved,
+        },
+        request,
+    ))
 }
 
 struct Mover<'a, 'd> {

@@ -18,6 +18,7 @@ pub(super) enum Trap {
 impl Trap {
     /// The fate of the instruction that `code` starts with. Like the kernel, this goes by its bytes.
     pub(super) fn of(code: &[u8]) -> Self {
+        let code = &code[offset(code)..];
         let is_prefix = |byte: &&u8| matches!(byte, 0x26 | 0x2e | 0x36 | 0x3e | 0x40..=0x4f | 0x64..=0x67 | 0xf0 | 0xf2 | 0xf3);
         let (prefixes, rest) = code.split_at(code.iter().take_while(is_prefix).count());
         if prefixes.iter().any(|byte| matches!(byte, 0x26 | 0x2e | 0x36 | 0x3e | 0xf0)) {
@@ -51,6 +52,16 @@ impl Trap {
     }
 }
 
+/// How many bytes into the instruction that `code` starts with its trap goes.
+///
+/// The kernel refuses the prefixes that assemblers put on the `nop`s before a loop, where a probe
+/// often has nowhere else to go. Without them it is still a `nop`, and they mean nothing to the
+/// `int3` that follows them.
+pub(super) fn offset(code: &[u8]) -> usize {
+    let prefixes = code.iter().take_while(|byte| matches!(byte, 0x66 | 0x2e)).count();
+    if matches!(code[prefixes..], [0x90, ..] | [0x0f, 0x1f, 0x84, ..]) { prefixes } else { 0 }
+}
+
 /// Opcodes that are invalid in 64-bit mode, do I/O, or raise interrupts.
 fn is_refused(opcode: u8) -> bool {
     matches!(
@@ -76,7 +87,7 @@ mod tests {
 
     #[test]
     fn each_kind_of_instruction_gets_the_kernels_treatment() {
-        let cases: [(&str, &[u8], Trap); 19] = [
+        let cases: [(&str, &[u8], Trap); 20] = [
             ("push %rbp", b"\x55", Trap::Emulated),
             ("push %r15", b"\x41\x57", Trap::Emulated),
             ("nop", b"\x90", Trap::Emulated),
@@ -89,7 +100,8 @@ mod tests {
             ("pxor %xmm0,%xmm0", b"\x66\x0f\xef\xc0", Trap::SingleStepped),
             ("vmovsd (%rdi),%xmm0", b"\xc5\xfb\x10\x07", Trap::SingleStepped),
             ("nopl 0(%rax,%rax)", b"\x0f\x1f\x44\0\0", Trap::Rewritten),
-            ("xchg %ax,%ax", b"\x66\x90", Trap::Refused),
+            ("xchg %ax,%ax", b"\x66\x90", Trap::Emulated),
+            ("cs nopw 0(%rax,%rax)", b"\x66\x2e\x0f\x1f\x84\0\0\0\0\0", Trap::SingleStepped),
             ("xchg %r8,%rax", b"\x49\x90", Trap::Refused),
             ("lock incl (%rdi)", b"\xf0\xff\x07", Trap::Refused),
             ("notrack jmp *%rax", b"\x3e\xff\xe0", Trap::Refused),
