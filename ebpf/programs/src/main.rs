@@ -16,7 +16,7 @@ mod task;
 
 use core::ffi::c_void;
 
-use adit_abi::{Control, Cookie, Counter, Fault, Host, Insn, Machine, Origin, Outcome};
+use adit_abi::{Cookie, Counter, Fault, Host, Insn, Machine, Origin, Outcome};
 use aya_ebpf::helpers::generated::{bpf_get_attach_cookie, bpf_loop};
 use aya_ebpf::macros::uprobe;
 use aya_ebpf::programs::ProbeContext;
@@ -31,17 +31,23 @@ const MAX_STEPS: u32 = 1 << 23;
 /// Runs the plan that the cookie names. Sleepable, so that it can fault in a string literal.
 #[uprobe(sleepable)]
 fn adit_uprobe(context: ProbeContext) -> u32 {
-    if let Some(control) = CONTROL.get(0)
-        && control.stopped == 0
-        && task::in_traced_cgroup()
-    {
-        hit(&context, control);
-    }
+    hit::<false>(&context);
+    0
+}
+
+/// The same, with a log. Even switched off, the log's code would slow every load.
+#[uprobe(sleepable)]
+fn adit_uprobe_logged(context: ProbeContext) -> u32 {
+    hit::<true>(&context);
     0
 }
 
 #[inline(always)]
-fn hit(context: &ProbeContext, control: &Control) {
+fn hit<const LOG: bool>(context: &ProbeContext) {
+    let Some(control) = CONTROL.get(0).filter(|c| c.stopped == 0 && task::in_traced_cgroup())
+    else {
+        return;
+    };
     // SAFETY: `regs` is the context that the kernel passed to this program.
     let cookie = Cookie::from(unsafe { bpf_get_attach_cookie(context.regs.cast()) });
     let Some(ThreadState { machine, unannounced, .. }) = task::state() else {
@@ -59,7 +65,9 @@ fn hit(context: &ProbeContext, control: &Control) {
 
     run(machine, cookie.plan);
     let outcome = machine.outcome;
-    debug!(context, "pid {} ran plan {}: outcome {}", pid, cookie.plan, outcome as u8);
+    if LOG {
+        debug!(context, "pid {} ran plan {}: outcome {}", pid, cookie.plan, outcome as u8);
+    }
     match outcome {
         Outcome::Ignore => {}
         Outcome::Reject => count(Counter::Rejected),

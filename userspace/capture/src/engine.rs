@@ -20,7 +20,6 @@ use crate::{Error, Kernel, Target};
 
 /// Built from `ebpf/` by `cargo xtask build-ebpf`.
 const OBJECT: &[u8] = aya::include_bytes_aligned!("../bpf/adit.bpf.o");
-const PROGRAM: &str = "adit_uprobe";
 /// The inode number that the kernel gives the initial PID namespace.
 const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 /// The smallest ring. It holds a few of the largest records.
@@ -96,8 +95,7 @@ impl Engine {
             None if name == "AYA_LOGS" && !options.log => Some(procfs::page_size() as u32),
             None => (name == "PLANS").then_some(options.plan_capacity),
         };
-        let (object, btf, maps) =
-            create(&settings, options.log, entries).doing("create the eBPF maps")?;
+        let (object, btf, maps) = create(&settings, entries).doing("create the eBPF maps")?;
         log::debug!("created the maps, with {rings} rings of {ring_size} bytes");
         let engine =
             Self { kernel, options, object, btf, programs: Default::default(), maps, rings };
@@ -128,7 +126,8 @@ impl Engine {
         if let Some(program) = loaded.get() {
             return Ok(program.as_fd());
         }
-        let entry = &self.object.programs[PROGRAM];
+        let entry = &self.object.programs
+            [if self.options.log { "adit_uprobe_logged" } else { "adit_uprobe" }];
         let function = &self.object.functions[&entry.function_key()];
         let functions = Some((self.btf.as_fd(), &function.func_info));
         let program = Program { insns: &function.instructions, license: &entry.license, functions };
@@ -188,13 +187,10 @@ impl Engine {
 /// Creates the object's BTF and maps, and points its code at them. `entries` may resize a map.
 fn create(
     settings: &Settings,
-    log: bool,
     entries: impl Fn(&str) -> Option<u32>,
 ) -> io::Result<(Object, OwnedFd, HashMap<String, MapData>)> {
     let mut object = Object::parse(OBJECT).map_err(os_error)?;
-    let level = [if log { aya_log::Level::Debug as u8 } else { 0 }];
-    let constants =
-        [("SETTINGS", (bytemuck::bytes_of(settings), true)), (aya_log::LEVEL, (&level[..], true))];
+    let constants = [("SETTINGS", (bytemuck::bytes_of(settings), true))];
     object.patch_map_data(constants.into()).map_err(os_error)?;
 
     // Linux 6.1 has all of these.
