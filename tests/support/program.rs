@@ -29,6 +29,12 @@ impl Program {
             .flags(&["-g", "-O2", "-pthread"])
     }
 
+    /// The executable from a file in another language, with no flags yet.
+    pub(crate) fn from_source(file: &str, compiler: &'static str) -> Self {
+        let file_name = file.replace('.', "-");
+        Self { file_name, compiler, sources: vec![file.to_owned()], flags: Vec::new() }
+    }
+
     /// The library `libNAME.so`, from `NAME.c`.
     pub(crate) fn library(name: &str) -> Self {
         Self { file_name: format!("lib{name}.so"), ..Self::new(name) }.flags(&["-shared", "-fPIC"])
@@ -76,8 +82,8 @@ impl Program {
         if !built.exists() {
             let partial = dir.join("partial");
             let mut compiler = Command::new(self.compiler);
-            compiler.current_dir(sources_dir()).args(&self.sources).args(&self.flags);
-            stdout_of(compiler.arg("-o").arg(&partial));
+            compiler.args((self.compiler == "go").then_some("build")).arg("-o").arg(&partial);
+            stdout_of(compiler.current_dir(sources_dir()).args(&self.sources).args(&self.flags));
             fs::rename(partial, &built).expect("the compiler wrote its output");
         }
         built

@@ -69,6 +69,8 @@ pub enum Fault {
     DivisionByZero,
     /// An index is outside its array.
     OutOfBounds,
+    /// The enum is another of its variants.
+    OtherVariant,
     /// The answer depends on the part of a string that was cut off.
     TooLong,
     /// The compiler kept no copy of it.
@@ -88,6 +90,7 @@ impl Fault {
             Self::NotResident => "not resident",
             Self::DivisionByZero => "division by zero",
             Self::OutOfBounds => "index out of bounds",
+            Self::OtherVariant => "not this variant",
             Self::TooLong => "too long",
             Self::OptimizedOut => "optimized out",
             Self::VectorRegister => "in a vector register",
@@ -99,7 +102,7 @@ impl Fault {
         use Fault::*;
         [NullText, NullPointer, BadAddress, NotResident, DivisionByZero, TooLong]
             .into_iter()
-            .chain([OutOfBounds, OptimizedOut, VectorRegister])
+            .chain([OutOfBounds, OtherVariant, OptimizedOut, VectorRegister])
             .find(|&fault| fault as u8 == status)
             .unwrap_or(Missing)
     }

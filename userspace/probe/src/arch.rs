@@ -42,7 +42,7 @@ pub(crate) trait Registers {
     fn instruction_pointer(self) -> Register;
     fn stack_pointer(self) -> Register;
     /// Whether a function finds its caller's value in `register`, and must leave it there.
-    fn is_preserved(self, register: Register) -> bool;
+    fn preserves(self, register: Register) -> bool;
 }
 
 impl Registers for Arch {
@@ -89,7 +89,7 @@ impl Registers for Arch {
         if self == Self::Arm64 { AArch64::PC } else { X86_64::RA }
     }
 
-    fn is_preserved(self, register: Register) -> bool {
+    fn preserves(self, register: Register) -> bool {
         match self {
             Self::Arm64 => (AArch64::X19..=AArch64::X29).contains(&register),
             _ => {

@@ -138,6 +138,14 @@ impl<'d> Function<'d> {
         self.routines().rfind(|(_, block)| block.contains(address)).map_or(0, |(index, _)| index)
     }
 
+    /// Where its frame is complete, if that is known.
+    pub(crate) fn prologue_end(&self) -> Option<Address> {
+        let rows = self.rows().ok()?;
+        let mut body = rows.iter().filter(|row| row.view.address > self.entry);
+        let stated = rows.iter().find(|row| row.ends_prologue);
+        stated.or_else(|| body.next().filter(|_| !self.optimized)).map(|row| row.view.address)
+    }
+
     /// Its rows of the line table, in order.
     pub(crate) fn rows(&self) -> Result<Vec<&'d Row>, Error> {
         let Some(die) = self.die() else { return Ok(Vec::new()) };
@@ -174,6 +182,20 @@ pub(crate) fn has_own_convention(symbol: &str) -> bool {
             || suffix.bytes().all(|b| b.is_ascii_digit())
     };
     !symbol.split('.').skip(1).all(only_renames)
+}
+
+/// The symbol of the function that this one is a clone of, or itself. Go has dots of its own.
+pub(crate) fn without_clone_suffix(symbol: &str) -> &str {
+    const CLONES: [&str; 7] =
+        ["isra", "constprop", "lto_priv", "llvm", "localalias", "specialized", "argelim"];
+    let is_clone = |suffix: &str| {
+        let known = |part: &str| CLONES.contains(&part) || part.parse::<u64>().is_ok();
+        suffix.split('.').all(known) && CLONES.iter().any(|clone| suffix.starts_with(clone))
+    };
+    symbol
+        .split_once('.')
+        .filter(|(_, suffix)| is_clone(suffix))
+        .map_or(symbol, |(original, _)| original)
 }
 
 fn decode(

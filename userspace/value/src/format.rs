@@ -17,6 +17,9 @@ pub trait Format {
     /// Writes the name of a member, and what joins it to its value.
     fn key(name: &Name, out: &mut Vec<u8>);
 
+    /// Writes a variant of an enum around what it holds.
+    fn variant(name: &Name, out: &mut Vec<u8>, payload: impl FnOnce(&mut Vec<u8>));
+
     /// Writes a string. The bytes come from the traced program, and may be anything.
     fn string(bytes: &[u8], out: &mut Vec<u8>);
 

@@ -39,6 +39,13 @@ impl Format for Json {
         let _ = Serializer::with_formatter(out, TerminalSafe).serialize_str(&text);
     }
 
+    fn variant(name: &Name, out: &mut Vec<u8>, payload: impl FnOnce(&mut Vec<u8>)) {
+        out.push(b'{');
+        Self::key(name, out);
+        payload(out);
+        out.push(b'}');
+    }
+
     fn unavailable(reason: &str, out: &mut Vec<u8>) {
         out.extend_from_slice(br#"{"unavailable":"#);
         Self::string(reason.as_bytes(), out);

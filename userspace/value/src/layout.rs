@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use adit_abi::{Bytes, Fault, Fields};
 
 use crate::scalar::write_hex;
-use crate::{Format, Name, Scalar, write_integer};
+use crate::{Format, Name, Scalar, Text, write_integer};
 
 /// The shape of a value. Its leaves take the record's fields, in order.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +25,11 @@ pub enum Layout {
     Array(Scalar),
     /// Items one by one. `cut` says that there are more.
     List { items: Vec<Layout>, cut: bool },
+    /// A word with the number of items, then the first few, of which only that many are real.
+    Counted(Vec<Layout>),
+    /// A word of two bytes that says which variant it is, from 1, then what each of them holds. A
+    /// variant with no name is shown as what it holds.
+    Choice(Vec<(Option<Name>, Option<Layout>)>),
     /// Members one by one. `cut` says that there are more.
     Struct { members: Vec<(Name, Layout)>, cut: bool },
 }
@@ -36,6 +41,13 @@ impl Layout {
         if let Err(fault) = self.write_or_fault::<F>(fields, out) {
             F::unavailable(fault.reason(), out);
         }
+    }
+
+    /// Takes this value's fields, and leaves `out` as it was.
+    fn skip(&self, fields: &mut Fields<'_>, out: &mut Vec<u8>) {
+        let len = out.len();
+        self.write::<Text>(fields, out);
+        out.truncate(len);
     }
 
     /// Takes all of the value's fields, even if one of them is a fault.
@@ -79,6 +91,35 @@ impl Layout {
                 enclosed::<F, _>(*b"[]", *cut, items, out, |item, out| {
                     item.write::<F>(fields, out);
                 });
+            }
+            Self::Counted(items) => {
+                let len = fields.word(8);
+                let (real, absent) = items.split_at(items.len().min(len.unwrap_or(0) as usize));
+                if let Ok(len) = len {
+                    enclosed::<F, _>(*b"[]", len > real.len() as u64, real, out, |item, out| {
+                        item.write::<F>(fields, out)
+                    });
+                }
+                absent.iter().for_each(|item| item.skip(fields, out));
+                len?;
+            }
+            Self::Choice(variants) => {
+                let active = fields.word(2);
+                for (number, (name, payload)) in (1..).zip(variants) {
+                    match (name, payload) {
+                        _ if active != Ok(number) => {
+                            payload.iter().for_each(|payload| payload.skip(fields, out))
+                        }
+                        (Some(name), Some(payload)) => {
+                            F::variant(name, out, |out| payload.write::<F>(fields, out))
+                        }
+                        (None, Some(payload)) => payload.write::<F>(fields, out),
+                        (name, None) => out.extend_from_slice(name.as_ref().map_or(b"", F::name)),
+                    }
+                }
+                if active? == 0 {
+                    F::unavailable("its tag is that of no variant", out);
+                }
             }
             Self::Struct { members, cut } => {
                 enclosed::<F, _>(*b"{}", *cut, members, out, |(name, member), out| {

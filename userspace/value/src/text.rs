@@ -46,6 +46,13 @@ impl Format for Text {
         out.push(b'"');
     }
 
+    fn variant(name: &Name, out: &mut Vec<u8>, payload: impl FnOnce(&mut Vec<u8>)) {
+        out.extend_from_slice(&name.text);
+        out.push(b'(');
+        payload(out);
+        out.push(b')');
+    }
+
     fn unavailable(reason: &str, out: &mut Vec<u8>) {
         out.push(b'<');
         Self::escape(reason.as_bytes(), out);

@@ -10,11 +10,12 @@ use adit_symbols::{Address, Symbol, SymbolKind};
 use rayon::prelude::*;
 
 use super::lines::is_path_of;
+use super::naming::QualifiedName;
 use super::starts::{Mark, Start, starts};
 use super::{Kind, Point};
 use crate::Error;
 use crate::error::list;
-use crate::function::{Function, declaration, is_cold, is_split_part};
+use crate::function::{Function, declaration, is_cold, is_split_part, without_clone_suffix};
 use crate::module::Module;
 
 /// A source function, perhaps one of several with its name.
@@ -43,10 +44,19 @@ impl Wanted<'_> {
 
     /// The symbols for its own code and its clones', such as `name.isra.0`.
     fn symbols<'m, 'd>(&self, module: &'m Module<'d>) -> impl Iterator<Item = &'m Symbol<'d>> {
-        module.symbols().functions().filter(|symbol| match symbol.name.strip_prefix(self.name) {
-            Some("") => true,
-            Some(suffix) => suffix.starts_with('.') && !is_cold(suffix) && !is_split_part(suffix),
-            None => false,
+        let qualified = QualifiedName::parse(self.name);
+        // Few symbols have the name in them, and only those are worth demangling.
+        let word = qualified
+            .leaf()
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .find(|word| !word.is_empty());
+        let word =
+            word.filter(|&word| !matches!(word, "operator" | "closure")).unwrap_or("_").to_owned();
+        module.symbols().functions().filter(move |symbol| {
+            let original = without_clone_suffix(symbol.name);
+            let is_mangled = original.starts_with("_Z") || original.starts_with("_R");
+            [symbol.name, original].contains(&self.name)
+                || (is_mangled && original.contains(&word) && qualified.matches_symbol(original))
         })
     }
 
@@ -56,9 +66,14 @@ impl Wanted<'_> {
         module: &'d Module<'d>,
     ) -> Result<Vec<Instances<'d>>, Error> {
         let Some(info) = module.debug_info()? else { return Ok(Vec::new()) };
-        let mut named = info.named(self.name)?;
-        named.retain(|die| die.tag() == gimli::DW_TAG_subprogram);
+        let qualified = QualifiedName::parse(self.name);
+        let mut named = info.named(qualified.leaf())?;
+        named.retain(|&die| die.tag() == gimli::DW_TAG_subprogram && qualified.matches_entry(die));
         let mut dies = info.with_instances(named)?;
+        // A deleting destructor calls the one that the source has.
+        dies.retain(|die| {
+            !die.string(gimli::DW_AT_linkage_name).is_some_and(|name| name.ends_with("D0Ev"))
+        });
         // An alias, such as `malloc` for `__libc_malloc`, has only a symbol.
         for symbol in self.symbols(module).filter(|symbol| symbol.kind == SymbolKind::Function) {
             let starts_there =
@@ -100,7 +115,7 @@ pub(super) fn entries<'d>(
             .functions_at(function.entry)
             .any(|symbol| is_split_part(symbol.name) && symbol.name != wanted.name);
         if routines.contains(&0) && !is_part {
-            points.push(own_entry(function, function.entry));
+            points.push(own_entry(function, function.entry).where_parameters_are(module));
         }
         points.extend(inlined_entries(function, routines)?);
     }

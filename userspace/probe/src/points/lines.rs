@@ -230,7 +230,16 @@ fn line_starts<'d>(
             )
         };
         let nearest = instances.iter().map(|&(_, routine)| routine).min_by_key(rank);
-        nearest.unwrap_or_else(|| function.routine_at(view.address))
+        // A closure is declared within its function, whose later lines are not the closure's.
+        let owns = |&routine: &usize| {
+            let block = &function.blocks[routine];
+            let is_closure = block
+                .die
+                .name()
+                .is_some_and(|name| name.starts_with(['{']) || name == "operator()");
+            !is_closure || block.distance(view.address) == 0
+        };
+        nearest.filter(owns).unwrap_or_else(|| function.routine_at(view.address))
     };
 
     let rows = function.rows()?;

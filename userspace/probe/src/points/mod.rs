@@ -3,19 +3,22 @@
 mod entries;
 mod lines;
 mod loops;
+mod naming;
 mod starts;
 
 use std::collections::BTreeSet;
 use std::iter;
 use std::sync::Arc;
 
-use adit_symbols::dwarf::View;
+use adit_symbols::dwarf::{Die, View};
 
 pub(crate) use self::lines::file_names;
+pub(crate) use self::naming::demangle;
 use self::starts::Start;
 use crate::Error;
 use crate::function::{Block, Function};
 use crate::module::Module;
+use crate::source::{NOT_STORED, Place, Scope};
 use crate::syntax::{Position, Target};
 
 /// A moment in a function's code, seen from one of the source functions folded into it.
@@ -49,6 +52,25 @@ impl<'d> Point<'d> {
     ) -> Self {
         let Start { view, continued_from } = start.into();
         Self { function: Arc::clone(function), view, routine, kind, continued_from }
+    }
+
+    /// A function's entry, or the end of its prologue if the parameters can be read only there.
+    fn where_parameters_are(mut self, module: &'d Module<'d>) -> Self {
+        let scope = Scope::new(module, &self);
+        let parameters = scope.parameters();
+        let unstored =
+            parameters.iter().any(|&die| scope.value(die).place == Place::Missing(NOT_STORED));
+        // Optimized code may store a parameter later still. rustc does not say whether it optimized.
+        let stays_put = |die: &Die<'_>| {
+            die.locations(gimli::DW_AT_location).iter().any(|entry| entry.views.is_none())
+        };
+        if unstored
+            && (!self.function.optimized || (scope.is_rust() && parameters.iter().all(stays_put)))
+            && let Some(end) = self.function.prologue_end()
+        {
+            self.view = View::first(end);
+        }
+        self
     }
 
     /// The instructions that lead to its address on the arrivals that are not hits.

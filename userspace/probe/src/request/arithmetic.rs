@@ -64,7 +64,7 @@ impl From<Number> for Value<'_> {
 }
 
 /// A term that is already 0 or 1. As a `long`, it needs no narrowing to be used again.
-fn truth<'d>(term: Result<Term, Unavailable>) -> Value<'d> {
+pub(super) fn truth<'d>(term: Result<Term, Unavailable>) -> Value<'d> {
     Value { ty: Type::Int(Int::LONG), place: term.map(Place::Word).into() }
 }
 

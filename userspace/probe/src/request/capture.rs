@@ -1,13 +1,15 @@
 //! Decides which fields carry a value out of the kernel, and the layout that reads them back.
 
-use adit_abi::{MAX_FIELD, MAX_PAYLOAD, SPAN_PREFIX};
+use adit_abi::{Binary, MAX_FIELD, MAX_PAYLOAD, SPAN_PREFIX};
 use adit_value::{Enumerators, Layout, Name, Scalar, ScalarKind};
 
 use super::arithmetic::Number;
-use super::evaluate::{Operand, element, invalid, member_value};
+use super::evaluate::{Evaluator, Operand, element, invalid, member_value};
+use super::library::{Slice, Variant};
 use crate::ValueError;
 use crate::plan::Field;
 use crate::source::{Int, Place, Type, Unavailable, Value, enumerators};
+use crate::term::Term;
 
 /// How many levels of structs and arrays are shown.
 const MAX_DEPTH: usize = 4;
@@ -15,37 +17,28 @@ const MAX_DEPTH: usize = 4;
 const MAX_PARTS: usize = 64;
 /// How many fields a record has before structs and arrays are no longer expanded.
 const MAX_EXPANDED_FIELDS: usize = 192;
+/// How many items of a sequence are expanded, unless they are plain numbers.
+const MAX_ITEMS: u64 = 8;
 /// The fewest bytes that a string or array is given.
 const MIN_SPAN: usize = 16;
 
 /// The fields of one record.
-#[derive(Default)]
-pub(super) struct Capture {
+pub(super) struct Capture<'a, 'd> {
+    evaluator: &'a Evaluator<'a, 'd>,
     fields: Vec<Field>,
     /// How many more parts the current value may have.
     parts_left: usize,
 }
 
-impl Capture {
+impl<'a, 'd> Capture<'a, 'd> {
+    pub(super) fn new(evaluator: &'a Evaluator<'a, 'd>) -> Self {
+        Self { evaluator, fields: Vec::new(), parts_left: 0 }
+    }
+
     /// Adds the fields for one value.
-    pub(super) fn add(&mut self, operand: &Operand<'_>) -> Layout {
+    pub(super) fn add(&mut self, operand: &Operand<'d>) -> Layout {
         self.parts_left = MAX_PARTS;
-        let value = match operand {
-            Operand::Comm => {
-                return self.push(Field::Comm, Layout::Text { through_pointer: false });
-            }
-            Operand::Literal(bytes) => {
-                let ty = Type::Array(
-                    Type::Char(Int { size: 1, signed: true }).into(),
-                    Some(bytes.len() as u64),
-                );
-                Ok(Value { ty, place: Place::bytes(bytes) })
-            }
-            other => other.clone().into_value(),
-        };
-        value.map_or(Layout::Unavailable("not a value".into()), |value| {
-            self.layout(&value, MAX_DEPTH)
-        })
+        self.operand(operand, MAX_DEPTH)
     }
 
     /// The fields, with the room in a record shared among the strings and arrays.
@@ -83,11 +76,63 @@ impl Capture {
         layout
     }
 
-    fn layout(&mut self, value: &Value<'_>, depth: usize) -> Layout {
-        self.try_layout(value, depth).unwrap_or_else(|reason| Layout::Unavailable(reason.0))
+    fn operand(&mut self, operand: &Operand<'d>, depth: usize) -> Layout {
+        let layout = match operand {
+            Operand::Value(value) => self.try_layout(value, depth),
+            Operand::Slice(slice) => self.slice(slice, depth),
+            Operand::Choice(variants) => self.choice(variants, depth),
+            Operand::Comm => Ok(self.push(Field::Comm, Layout::Text { through_pointer: false })),
+            Operand::Float(number) => self.try_layout(
+                &Value { ty: Type::Float(8), place: Place::Word(number.to_bits().into()) },
+                depth,
+            ),
+            Operand::Literal(bytes) => self
+                .words(&Place::bytes(bytes), bytes.len() as u64)
+                .map(|words| Layout::PackedText { words }),
+        };
+        layout.unwrap_or_else(|reason| Layout::Unavailable(reason.0))
     }
 
-    fn try_layout(&mut self, value: &Value<'_>, depth: usize) -> Result<Layout, Unavailable> {
+    fn slice(&mut self, slice: &Slice<'d>, depth: usize) -> Result<Layout, Unavailable> {
+        let item = |index| slice.item(Number::new(Int::LONG, index)).ok();
+        if slice.is_text {
+            return Ok(self
+                .push(bytes_field(slice, 1, MAX_FIELD)?, Layout::Text { through_pointer: false }));
+        }
+        if let Some(item) = item(0).and_then(|first| scalar(&first.ty)) {
+            return Ok(self.push(bytes_field(slice, item.size, MAX_FIELD)?, Layout::Array(item)));
+        }
+        self.fields.push(Field::Word { value: slice.len.clone()?, size: 8 });
+        let (items, _) = self.parts((0..MAX_ITEMS).map_while(item).map(|item| ((), item)), depth);
+        Ok(Layout::Counted(items.into_iter().map(|((), item)| item).collect()))
+    }
+
+    /// The number of the active variant, then the fields of them all.
+    fn choice(&mut self, variants: &[Variant<'d>], depth: usize) -> Result<Layout, Unavailable> {
+        let mut active = Term::from(0);
+        for (number, variant) in (1..).zip(variants) {
+            active =
+                active.apply(Binary::Add, variant.is_active.clone()?.apply(Binary::Mul, number));
+        }
+        if active.is_too_heavy() {
+            return Err(Unavailable::because("it has too many variants"));
+        }
+        self.fields.push(Field::Word { value: active, size: 2 });
+        let layout = |Variant { name, payload, .. }: &Variant<'d>| {
+            let payload = payload.clone().map(|payload| {
+                let (mut shown, _) = self.parts([((), payload)].into_iter(), depth);
+                shown
+                    .pop()
+                    .map_or(Layout::Struct { members: Vec::new(), cut: true }, |((), layout)| {
+                        layout
+                    })
+            });
+            (Some(Name::new(name)).filter(|_| !name.is_empty()), payload)
+        };
+        Ok(Layout::Choice(variants.iter().map(layout).collect()))
+    }
+
+    fn try_layout(&mut self, value: &Value<'d>, depth: usize) -> Result<Layout, Unavailable> {
         let Value { ty, place } = value;
         if let Place::Missing(reason) = place {
             return Err(reason.clone());
@@ -124,11 +169,18 @@ impl Capture {
             Type::Struct(_) => {
                 let members =
                     ty.members().ok_or(Unavailable::because("its type is only declared"))?;
+                let is_tuple = members.first().is_some_and(|first| first.position().is_some());
                 let named = members
                     .iter()
                     .map(|member| (Name::new(member.name), member_value(place, member)));
                 let (members, cut) = self.parts(named, depth);
-                Layout::Struct { members, cut }
+                match is_tuple {
+                    true => Layout::List {
+                        items: members.into_iter().map(|(_, item)| item).collect(),
+                        cut,
+                    },
+                    false => Layout::Struct { members, cut },
+                }
             }
             &Type::Int(Int { size: 16, signed }) => {
                 self.words(place, 16).map(|_| Layout::Int128 { signed })?
@@ -143,7 +195,7 @@ impl Capture {
     }
 
     /// The layouts of as many parts as there is room for, and whether any were left out.
-    fn parts<'d, K>(
+    fn parts<K>(
         &mut self,
         parts: impl Iterator<Item = (K, Value<'d>)>,
         depth: usize,
@@ -154,7 +206,7 @@ impl Capture {
                 return (layouts, true);
             }
             self.parts_left -= 1;
-            layouts.push((key, self.layout(&part, depth - 1)));
+            layouts.push((key, self.operand(&self.evaluator.view(part), depth - 1)));
         }
         (layouts, false)
     }
@@ -183,6 +235,12 @@ pub(super) fn text_field(value: &Value<'_>, limit: usize) -> Result<Field, Unava
         limit: len.unwrap_or(limit as u64) as u16,
         ends_at_limit: len.is_some(),
     })
+}
+
+/// The field for the items of a slice, each of `size` bytes.
+pub(super) fn bytes_field(slice: &Slice<'_>, size: u8, limit: usize) -> Result<Field, Unavailable> {
+    let (address, len) = (slice.first.place.target().address()?, slice.len.clone()?);
+    Ok(Field::Bytes { address, len: len.apply(Binary::Mul, u64::from(size)), limit: limit as u16 })
 }
 
 /// How to show a value that is one word and no more.

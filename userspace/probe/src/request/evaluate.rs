@@ -3,17 +3,25 @@
 use adit_abi::{Binary, Context, Fault};
 
 use super::arithmetic::{self, Number};
+use super::library::{Slice, Variant, part_of, template_argument};
 use crate::ValueError;
 use crate::arch::Registers;
 use crate::error::list;
-use crate::source::{Int, Member, Place, Scope, Type, Unavailable, Value};
+use crate::source::{Int, Member, Place, Scope, Type, Unavailable, Value, enumerators};
 use crate::syntax::{Argument, BinaryOp, Cast, Expr, Special, UnaryOp};
 use crate::term::{Node, Term};
+
+/// How many pointers one `.` sees through.
+const MAX_INDIRECTIONS: usize = 8;
 
 /// What an expression can stand for.
 #[derive(Clone)]
 pub(super) enum Operand<'d> {
     Value(Value<'d>),
+    /// A string or sequence of a library or language.
+    Slice(Slice<'d>),
+    /// An enum with data, or an optional.
+    Choice(Vec<Variant<'d>>),
     /// A string that was typed.
     Literal(Vec<u8>),
     /// A floating-point number that was typed. It takes the type of what it is compared with.
@@ -32,6 +40,8 @@ pub(super) struct Evaluator<'a, 'd> {
     pub(super) scope: &'a Scope<'a, 'd>,
     /// The probe's arguments, whose `NAME=`s a filter may use.
     pub(super) aliases: &'a [Argument],
+    /// The struct whose members the names are, while a recipe is followed.
+    pub(super) within: Option<&'a Value<'d>>,
 }
 
 pub(super) fn invalid<T>(message: impl Into<String>) -> Result<T, ValueError> {
@@ -41,7 +51,7 @@ pub(super) fn invalid<T>(message: impl Into<String>) -> Result<T, ValueError> {
 impl<'d> Evaluator<'_, 'd> {
     pub(super) fn evaluate(&self, expr: &Expr) -> Result<Operand<'d>, ValueError> {
         let context = |what| Number::new(Int::INT, Node::Context(what)).into();
-        Ok(Operand::Value(match expr {
+        Ok(self.view(match expr {
             Expr::String(bytes) => return Ok(Operand::Literal(bytes.clone())),
             Expr::Float(number) => return Ok(Operand::Float(*number)),
             Expr::Special(Special::Comm) => return Ok(Operand::Comm),
@@ -56,16 +66,30 @@ impl<'d> Evaluator<'_, 'd> {
                 Number::new(Int { size, signed }, value).into()
             }
             Expr::Register(name) => self.register(name)?,
-            Expr::Member(outer, name) => member(self.value(outer)?, name)?,
+            Expr::Member(outer, name) => self.member(self.evaluate(outer)?, name)?,
             Expr::Index(sequence, index) => {
-                element(self.value(sequence)?, Number::of(&self.value(index)?)?)?
+                match (self.evaluate(sequence)?, Number::of(&self.value(index)?)?) {
+                    (Operand::Slice(slice), index) => slice.item(index)?,
+                    (other, index) => element(other.into_value()?, index)?,
+                }
             }
-            Expr::Unary(UnaryOp::Deref, pointer) => {
-                element(self.value(pointer)?, Number::new(Int::INT, 0))?
-            }
+            Expr::Unary(UnaryOp::Deref, pointer) => match self.evaluate(pointer)? {
+                Operand::Value(value)
+                    if matches!(value.ty, Type::Pointer(_) | Type::Array(..) | Type::Bits(8)) =>
+                {
+                    element(value, Number::new(Int::INT, 0))?
+                }
+                optional @ Operand::Choice(_) => optional.into_value()?,
+                // A reference has been followed already.
+                followed if self.scope.is_rust() => return Ok(followed),
+                other => element(other.into_value()?, Number::new(Int::INT, 0))?,
+            },
             Expr::Unary(UnaryOp::AddressOf, target) => {
                 let Value { ty, place } = self.value(target)?;
                 Value { ty: ty.pointer(), place: place.address().map(Place::Word).into() }
+            }
+            Expr::Unary(UnaryOp::Not, operand) => {
+                arithmetic::unary(UnaryOp::Not, &self.truth(operand)?)?
             }
             Expr::Unary(op, operand) => arithmetic::unary(*op, &self.value(operand)?)?,
             Expr::Binary(op, left, right) => self.binary(*op, left, right)?,
@@ -83,7 +107,41 @@ impl<'d> Evaluator<'_, 'd> {
         left: &Expr,
         right: &Expr,
     ) -> Result<Value<'d>, ValueError> {
-        arithmetic::binary(op, &self.evaluate(left)?, &self.evaluate(right)?)
+        let left = self.evaluate(left)?;
+        if let (BinaryOp::Equal | BinaryOp::NotEqual, Expr::Name(name)) = (op, right)
+            && let Some(is_it) = is_variant(&left, name.rsplit("::").next().unwrap_or(name))
+        {
+            return arithmetic::binary(
+                op,
+                &is_it.into(),
+                &Value::from(Number::new(Int::INT, 1)).into(),
+            );
+        }
+        arithmetic::binary(op, &left, &self.evaluate(right)?)
+    }
+
+    /// An expression as a test. An optional is true if it has a value.
+    pub(super) fn truth(&self, expr: &Expr) -> Result<Value<'d>, ValueError> {
+        let operand = self.evaluate(expr)?;
+        is_variant(&operand, "").map_or_else(|| operand.into_value(), Ok)
+    }
+
+    /// `.` and `->` both see through pointers, references and optionals.
+    fn member(&self, mut outer: Operand<'d>, name: &str) -> Result<Value<'d>, ValueError> {
+        for _ in 0..MAX_INDIRECTIONS {
+            if let Some(part) = part_of(outer.clone(), name)? {
+                return Ok(part);
+            }
+            let is_optional = matches!(outer, Operand::Choice(_));
+            outer = self.view(match outer.into_value()? {
+                value if is_optional => value,
+                value @ Value { ty: Type::Pointer(_) | Type::Array(..), .. } => {
+                    element(value, Number::new(Int::INT, 0))?
+                }
+                value => return raw_member(value, name),
+            });
+        }
+        invalid(format!("no member `{name}` within {MAX_INDIRECTIONS} pointers"))
     }
 
     pub(super) fn value(&self, expr: &Expr) -> Result<Value<'d>, ValueError> {
@@ -91,6 +149,14 @@ impl<'d> Evaluator<'_, 'd> {
     }
 
     fn name(&self, name: &str) -> Result<Operand<'d>, ValueError> {
+        if let Some(outer) = self.within {
+            let Type::Struct(die) = outer.ty else { return invalid("a recipe is for a struct") };
+            let argument =
+                || template_argument(die, name).map(|argument| self.scope.value(argument));
+            return raw_member(outer.clone(), name)
+                .or_else(|error| argument().ok_or(error))
+                .map(Operand::Value);
+        }
         let alias = self.aliases.iter().find_map(|argument| match argument {
             Argument::Value { key, expr } if key == name => Some(expr),
             _ => None,
@@ -103,7 +169,16 @@ impl<'d> Evaluator<'_, 'd> {
             "NULL" | "nullptr" => (Type::Void.pointer(), 0),
             "false" => (Type::Bool(1), 0),
             "true" => (Type::Bool(1), 1),
-            _ => return self.scope.lookup(name).map(Operand::Value),
+            _ => {
+                // In a method, a member hides a global, and a local hides the member.
+                let locals = self.scope.variable_names();
+                let this = (locals.contains(&"this") && !locals.contains(&name))
+                    .then(|| self.scope.lookup("this"));
+                let member = this.and_then(|this| raw_member(this.ok()?, name).ok());
+                return member
+                    .map_or_else(|| self.scope.lookup(name), Ok)
+                    .map(|value| self.view(value));
+            }
         };
         Ok(Value { ty, place: Place::Word(constant.into()) }.into())
     }
@@ -130,15 +205,39 @@ impl<'d> Operand<'d> {
             Self::Float(number) => {
                 Ok(Value { ty: Type::Float(8), place: Place::Word(number.to_bits().into()) })
             }
-            Self::Literal(_) | Self::Comm => invalid(
+            Self::Choice(all) => match all.into_iter().find(|variant| variant.name.is_empty()) {
+                Some(Variant { payload: Some(value), .. }) => Ok(value),
+                _ => invalid("an enum is tested with `== Variant`, and read with `.Variant`"),
+            },
+            Self::Slice(Slice { is_text: false, .. }) => {
+                invalid("a sequence is read with `.len` and `[n]`")
+            }
+            Self::Literal(_) | Self::Comm | Self::Slice(_) => invalid(
                 "a string can only be compared, with `==`, `!=`, `~` or `!~`, as one test of a filter",
             ),
         }
     }
 }
 
-/// `.` and `->` both see through pointers.
-fn member<'d>(mut outer: Value<'d>, name: &str) -> Result<Value<'d>, ValueError> {
+/// 1 if `operand` is its variant or enumerator called `name`, else 0. `None` if it has no such one.
+fn is_variant<'d>(operand: &Operand<'d>, name: &str) -> Option<Value<'d>> {
+    let test = match operand {
+        Operand::Choice(all) => {
+            all.iter().find(|variant| variant.name == name).map(|v| v.is_active.clone())
+        }
+        Operand::Value(Value { ty: Type::Enum(int, die), place }) => {
+            enumerators(*die).find(|&(_, known)| known == name).map(|(value, _)| {
+                let expected = Term::from(value).narrow(int.size, false);
+                Ok(place.read(0, 8 * u64::from(int.size))?.apply(Binary::Equal, expected))
+            })
+        }
+        _ => None,
+    };
+    test.map(arithmetic::truth)
+}
+
+/// A member as the struct declares it, through any pointers.
+pub(super) fn raw_member<'d>(mut outer: Value<'d>, name: &str) -> Result<Value<'d>, ValueError> {
     while let Type::Pointer(_) | Type::Array(..) = outer.ty {
         outer = element(outer, Number::new(Int::INT, 0))?;
     }
@@ -151,7 +250,7 @@ fn member<'d>(mut outer: Value<'d>, name: &str) -> Result<Value<'d>, ValueError>
         };
         return invalid(format!("no member `{name}` in `{ty}`: {why}"));
     };
-    match members.iter().find(|member| member.name == name) {
+    match members.iter().rfind(|member| member.name == name || member.position() == Some(name)) {
         Some(member) => Ok(member_value(&outer.place, member)),
         None => invalid(format!(
             "no member `{name}` in `{ty}`\n  its members: {}",

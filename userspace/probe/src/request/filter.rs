@@ -3,7 +3,7 @@
 use adit_abi::{Fault, MAX_FIELD};
 
 use super::arithmetic;
-use super::capture::text_field;
+use super::capture::{bytes_field, text_field};
 use super::evaluate::{Evaluator, Operand, invalid};
 use crate::ValueError;
 use crate::plan::{Condition, Field, Glob, TextTest};
@@ -43,20 +43,15 @@ fn condition(
                 false => (Condition::Any(vec![left, right]), left_blind.and(right_blind)),
             });
         }
-        Expr::Binary(op, left, right) => {
-            match (evaluator.evaluate(left)?, evaluator.evaluate(right)?) {
-                (text, Operand::Literal(literal)) => {
-                    return text_test(*op, text, literal, expected);
-                }
-                (Operand::Literal(literal), text)
-                    if matches!(op, BinaryOp::Equal | BinaryOp::NotEqual) =>
-                {
-                    return text_test(*op, text, literal, expected);
-                }
-                (left, right) => arithmetic::binary(*op, &left, &right)?,
-            }
+        Expr::Binary(op, text, literal) if let Expr::String(literal) = &**literal => {
+            return text_test(evaluator, *op, text, literal.clone(), expected);
         }
-        _ => evaluator.value(expr)?,
+        Expr::Binary(op @ (BinaryOp::Equal | BinaryOp::NotEqual), literal, text)
+            if let Expr::String(literal) = &**literal =>
+        {
+            return text_test(evaluator, *op, text, literal.clone(), expected);
+        }
+        _ => evaluator.truth(expr)?,
     };
     Ok(match arithmetic::test(&value)? {
         Ok(term) => (Condition::Holds(if expected { term } else { term.is_zero() }), None),
@@ -65,8 +60,9 @@ fn condition(
 }
 
 fn text_test(
+    evaluator: &Evaluator<'_, '_>,
     op: BinaryOp,
-    text: Operand<'_>,
+    text: &Expr,
     literal: Vec<u8>,
     expected: bool,
 ) -> Result<Compiled, ValueError> {
@@ -83,7 +79,12 @@ fn text_test(
         }
         _ => return invalid("strings are compared with `==`, `!=`, `~` or `!~`"),
     };
+    let text = match evaluator.evaluate(text)? {
+        optional @ Operand::Choice(_) => evaluator.view(optional.into_value()?),
+        text => text,
+    };
     let field = match text {
+        Operand::Slice(slice) if slice.is_text => bytes_field(&slice, 1, limit),
         Operand::Comm => Ok(Field::Comm),
         other => {
             let value = other.into_value()?;

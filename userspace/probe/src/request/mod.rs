@@ -5,6 +5,8 @@ mod arithmetic;
 mod capture;
 mod evaluate;
 mod filter;
+mod library;
+mod recipes;
 
 use adit_symbols::dwarf::Die;
 use adit_value::Layout;
@@ -28,8 +30,8 @@ pub(crate) struct Draft {
 }
 
 pub(crate) fn draft<'d>(scope: &Scope<'_, 'd>, probe: &Probe, filter: Option<&Filter>) -> Draft {
-    let evaluator = Evaluator { scope, aliases: &[] };
-    let (mut capture, mut values, mut errors) = (Capture::default(), Vec::new(), Vec::new());
+    let evaluator = Evaluator { scope, aliases: &[], within: None };
+    let (mut capture, mut values, mut errors) = (Capture::new(&evaluator), Vec::new(), Vec::new());
     let implied = [Argument::Parameters];
     for argument in if probe.arguments.is_empty() { &implied[..] } else { &probe.arguments } {
         let mut add = |key: &str, value: Result<_, _>| {
@@ -42,7 +44,9 @@ pub(crate) fn draft<'d>(scope: &Scope<'_, 'd>, probe: &Probe, filter: Option<&Fi
             }
         };
         let mut add_all = |names: Vec<&str>| {
-            names.into_iter().for_each(|name| add(name, scope.lookup(name).map(Into::into)));
+            names
+                .into_iter()
+                .for_each(|name| add(name, scope.lookup(name).map(|value| evaluator.view(value))));
             let needed = scope.routine().is_none() && !probe.arguments.is_empty();
             needed.then(|| ValueError::NoVariable("$params".to_owned()))
         };
@@ -64,7 +68,7 @@ pub(crate) fn draft<'d>(scope: &Scope<'_, 'd>, probe: &Probe, filter: Option<&Fi
         Vec::new()
     });
 
-    let evaluator = Evaluator { scope, aliases: &probe.arguments };
+    let evaluator = Evaluator { scope, aliases: &probe.arguments, within: None };
     let outcome = filter.map(|filter| filter::compile(&evaluator, &filter.0));
     errors.push(outcome.as_ref().and_then(|outcome| outcome.as_ref().err().cloned()));
     let (filter, blind_filter) =

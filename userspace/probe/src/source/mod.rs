@@ -9,8 +9,8 @@ mod scope;
 mod types;
 
 pub(crate) use place::{Place, Unavailable};
-pub(crate) use scope::Scope;
-pub(crate) use types::{Int, Member, Type, enumerators};
+pub(crate) use scope::{NOT_STORED, Scope};
+pub(crate) use types::{Int, Member, Type, enumerators, variants};
 
 /// Something with a type, and a place to read it from.
 #[derive(Clone)]

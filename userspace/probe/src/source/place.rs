@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use adit_abi::{Binary, Fault};
 
-use crate::term::Term;
+use crate::term::{Node, Term};
 
 /// Why a value cannot be had at a site, at any hit.
 #[derive(Clone, Debug, PartialEq)]
@@ -102,6 +102,20 @@ impl Place {
                 }
                 if filled == bits { Ok(word) } else { Err(Unavailable::OPTIMIZED_OUT) }
             }
+        }
+    }
+
+    /// This place at the hits where `test` is not zero. At the others, reading it gives `fault`.
+    pub(crate) fn only_if(&self, test: &Term, fault: Fault) -> Self {
+        let guard = |term: &Term| test.clone().select(term.clone(), Node::Fail(fault).into());
+        match self {
+            Self::Memory(address) => Self::Memory(guard(address)),
+            Self::Word(word) => Self::Word(guard(word)),
+            Self::Pieces(pieces) => Self::Pieces(
+                pieces.iter().map(|(bits, piece)| (*bits, piece.only_if(test, fault))).collect(),
+            ),
+            Self::PointerTo(target) => Self::PointerTo(target.only_if(test, fault).into()),
+            Self::Missing(_) => self.clone(),
         }
     }
 

@@ -20,7 +20,7 @@ use crate::term::{Node, Term};
 /// How many variables one location may lead through.
 const MAX_NESTING: u8 = 4;
 
-const NOT_STORED: Unavailable =
+pub(crate) const NOT_STORED: Unavailable =
     Unavailable::because("the function's prologue has not stored it yet");
 
 const AMBIGUOUS: Unavailable = Unavailable::because(
@@ -44,6 +44,10 @@ impl<'a, 'd> Scope<'a, 'd> {
     /// The function or inlined instance, if there is debug information for it.
     pub(crate) fn routine(&self) -> Option<Die<'d>> {
         self.point.function.blocks.get(self.point.routine).map(|block| block.die)
+    }
+
+    pub(crate) fn is_rust(&self) -> bool {
+        self.routine().and_then(|die| die.unit().language()) == Some(gimli::DW_LANG_Rust)
     }
 
     /// What `name` means here.
@@ -127,24 +131,17 @@ impl<'a, 'd> Scope<'a, 'd> {
     /// Whether the function's prologue, which fills its frame, may not have finished.
     fn is_in_prologue(&self) -> bool {
         let function = &self.point.function;
-        let end = || {
-            let rows = function.rows().ok()?;
-            let mut body = rows.iter().filter(|row| row.view.address > function.entry);
-            let stated = rows.iter().find(|row| row.ends_prologue);
-            stated
-                .or_else(|| body.next().filter(|_| !function.optimized))
-                .map(|row| row.view.address)
-        };
         self.point.is_function_entry()
             || (self.point.kind == Kind::Instruction
-                && end()
+                && function
+                    .prologue_end()
                     .is_some_and(|end| (function.entry..end).contains(&self.address_of_point())))
     }
 
     /// Whether a location rests on a register that the prologue has to set up first.
     fn needs_prologue(&self, place: &Place) -> bool {
         let arch = self.module.binary.arch();
-        let is_set_up = |node: &Node| matches!(*node, Node::Register(r) if r == arch.stack_pointer() || arch.is_preserved(r));
+        let is_set_up = |node: &Node| matches!(*node, Node::Register(r) if r == arch.stack_pointer() || arch.preserves(r));
         match place {
             Place::Pieces(pieces) => pieces.iter().any(|(_, piece)| self.needs_prologue(piece)),
             Place::Memory(address) => address.any(&is_set_up),
@@ -157,7 +154,10 @@ impl<'a, 'd> Scope<'a, 'd> {
         let (function, routine) = (&self.point.function, self.routine()?);
         let mut symbols = self.module.symbols().functions_at(function.entry);
         let is_clone = symbols.any(|symbol| has_own_convention(symbol.name));
-        let follows_abi = !is_clone && routine.holder(gimli::DW_AT_calling_convention).is_none();
+        let is_foreign =
+            matches!(routine.unit().language(), Some(gimli::DW_LANG_Rust | gimli::DW_LANG_Go));
+        let follows_abi =
+            !is_foreign && !is_clone && routine.holder(gimli::DW_AT_calling_convention).is_none();
         let usable = self.module.binary.arch() == Arch::X86_64 && self.point.is_function_entry();
         let parameters =
             Some(self.parameters()).filter(|_| usable && follows_abi && self.point.routine == 0)?;

@@ -22,6 +22,8 @@ pub(crate) enum Type<'d> {
     Float(u8),
     Enum(Int, Die<'d>),
     Pointer(Arc<Type<'d>>),
+    /// A pointer that the language follows by itself: C++'s `&`, and Rust's `&` and `Box`.
+    Reference(Arc<Type<'d>>),
     /// The length is `None` for a flexible or variable one.
     Array(Arc<Type<'d>>, Option<u64>),
     /// A struct or union. Its members are read when they are asked for, as they may lead back to it.
@@ -53,6 +55,24 @@ pub(crate) struct Member<'d> {
     pub(crate) bits: Option<u64>,
 }
 
+impl<'d> Member<'d> {
+    /// Its number, if it is a member of a Rust tuple.
+    pub(crate) fn position(&self) -> Option<&'d str> {
+        self.name.strip_prefix("__").filter(|number| number.parse::<u32>().is_ok())
+    }
+
+    /// The member that `die` is, of a struct at bit `base`. Its name is empty if it has none.
+    fn new(die: Die<'d>, base: u64) -> Option<Self> {
+        let (name, bits) = (die.name().unwrap_or_default(), die.number(gimli::DW_AT_bit_size));
+        Some(Self {
+            name,
+            ty: Type::of(die),
+            bit_offset: base.wrapping_add(bit_offset(die)?),
+            bits,
+        })
+    }
+}
+
 impl<'d> Type<'d> {
     /// The type of a variable or member.
     pub(crate) fn of(die: Die<'d>) -> Self {
@@ -78,9 +98,12 @@ impl<'d> Type<'d> {
             | gimli::DW_TAG_restrict_type
             | gimli::DW_TAG_atomic_type => inner(),
             gimli::DW_TAG_base_type => Self::base(die, size).unwrap_or_else(unsupported),
+            gimli::DW_TAG_pointer_type if !die.name().is_some_and(is_rust_reference) => {
+                inner().pointer()
+            }
             gimli::DW_TAG_pointer_type
             | gimli::DW_TAG_reference_type
-            | gimli::DW_TAG_rvalue_reference_type => inner().pointer(),
+            | gimli::DW_TAG_rvalue_reference_type => Self::Reference(inner().into()),
             gimli::DW_TAG_enumeration_type if (1..=8).contains(&size) => {
                 let negative = |die: Die<'_>| {
                     matches!(die.own(gimli::DW_AT_const_value), Some(AttributeValue::Sdata(..0)))
@@ -96,6 +119,7 @@ impl<'d> Type<'d> {
             gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
                 Self::Struct(die)
             }
+            gimli::DW_TAG_subroutine_type if size == 8 => Self::Function.pointer(), // Go's `func`
             gimli::DW_TAG_subroutine_type => Self::Function,
             _ => unsupported(),
         }
@@ -132,7 +156,7 @@ impl<'d> Type<'d> {
         match *self {
             Self::Int(int) | Self::Char(int) | Self::Enum(int, _) => Some(int),
             Self::Bits(size) | Self::Bool(size) => Some(Int { size, signed: false }),
-            Self::Pointer(_) => Some(Int::ADDRESS),
+            Self::Pointer(_) | Self::Reference(_) => Some(Int::ADDRESS),
             _ => None,
         }
     }
@@ -168,6 +192,25 @@ pub(crate) fn enumerators<'d>(die: Die<'d>) -> impl Iterator<Item = (u64, &'d st
     die.children().filter_map(move |die| Some((value(die)?, die.name()?)))
 }
 
+/// The tag of an enum with data, if it has one, and each variant with its value of the tag.
+pub(crate) fn variants(die: Die<'_>) -> Option<(Option<Member<'_>>, Vec<TaggedMember<'_>>)> {
+    let part = die.children().find(|child| child.tag() == gimli::DW_TAG_variant_part)?;
+    let all = part.children().filter(|child| child.tag() == gimli::DW_TAG_variant).filter_map(
+        |variant| {
+            let tag =
+                variant.own(gimli::DW_AT_discr_value).and_then(|value| integer_constant(&value));
+            Some((tag, Member::new(variant.children().next()?, 0)?))
+        },
+    );
+    Some((part.follow(gimli::DW_AT_discr).and_then(|tag| Member::new(tag, 0)), all.collect()))
+}
+
+type TaggedMember<'d> = (Option<u64>, Member<'d>);
+
+fn is_rust_reference(name: &str) -> bool {
+    name.starts_with('&') || name.starts_with("alloc::boxed::Box<")
+}
+
 fn array_length(subrange: Die<'_>) -> Option<u64> {
     let by_bound = || subrange.number(gimli::DW_AT_upper_bound)?.checked_add(1);
     // `x[0]` at the end of a struct is the old way to write `x[]`.
@@ -194,17 +237,16 @@ fn add_members<'d>(die: Die<'d>, base: u64, outer: &mut Vec<Die<'d>>, all: &mut 
     outer.push(die);
     for child in die.children() {
         let is_part = matches!(child.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance);
-        let offset = bit_offset(child).filter(|_| is_part && !child.has(gimli::DW_AT_declaration));
-        let Some(bit_offset) = offset.map(|offset| base.wrapping_add(offset)) else { continue };
-        match (child.name(), Type::of(child)) {
-            (Some(name), ty) => {
-                let bits = child.number(gimli::DW_AT_bit_size);
-                all.push(Member { name, ty, bit_offset, bits });
-            }
-            (None, Type::Struct(inner)) if let Some(inner) = definition(inner) => {
+        match Member::new(child, base).filter(|_| is_part && !child.has(gimli::DW_AT_declaration)) {
+            Some(Member { name: "", ty: Type::Struct(inner), bit_offset, .. })
+                if let Some(inner) = definition(inner) =>
+            {
                 add_members(inner, bit_offset, outer, all);
             }
-            (None, _) => {}
+            Some(member) if !member.name.is_empty() && !member.name.starts_with("_vptr") => {
+                all.push(member)
+            }
+            _ => {}
         }
     }
     outer.pop();
@@ -248,6 +290,7 @@ impl fmt::Display for Type<'_> {
             Self::Float(size) => write!(f, "{}", if *size == 4 { "float" } else { "double" }),
             Self::Enum(_, die) => write!(f, "enum {}", named(die)),
             Self::Pointer(target) => write!(f, "{target} *"),
+            Self::Reference(target) => write!(f, "{target} &"),
             Self::Array(..) => {
                 let (mut element, mut lengths) = (self, String::new());
                 while let Self::Array(inner, len) = element {

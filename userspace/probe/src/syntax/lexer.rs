@@ -34,13 +34,23 @@ impl<'t> Cursor<'t> {
         let start = *self;
         let token = match self.rest.chars().next() {
             None => Token::End,
+            // A tuple's members are numbered, and `t.0.1` has no fraction in it.
+            Some('0'..='9') if self.whole[..self.offset()].ends_with('.') => {
+                Token::Name(self.take_while(is_name_char))
+            }
             Some('0'..='9') => self.number()?,
             Some('"') => Token::String(self.quoted('"')?),
             Some('\'') => match self.quoted('\'')?[..] {
                 [byte] => Token::Integer { value: byte.into(), size: 4, signed: true },
                 _ => return Err(start.error("a string goes in double quotes")),
             },
-            Some(c) if is_name_char(c) => Token::Name(self.take_while(is_name_char)),
+            Some(c) if is_name_char(c) => {
+                self.take_while(is_name_char);
+                while self.eat("::") {
+                    self.take_while(is_name_char);
+                }
+                Token::Name(&start.rest[..start.rest.len() - self.rest.len()])
+            }
             _ if self.eat("$") => Token::Special(self.take_while(is_name_char)),
             _ if self.eat(":") => {
                 let mut after = *self;

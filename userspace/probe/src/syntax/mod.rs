@@ -36,11 +36,14 @@ impl<'t> Cursor<'t> {
         Self { rest: part, ..self }
     }
 
+    fn offset(self) -> usize {
+        self.rest.as_ptr().addr() - self.whole.as_ptr().addr()
+    }
+
     fn error(self, message: impl Into<String>) -> SyntaxError {
-        let offset = self.rest.as_ptr().addr() - self.whole.as_ptr().addr();
         // Line breaks and tabs would misplace the caret. Each is replaced by as many bytes.
         let text = self.whole.replace(|c: char| c.is_ascii_whitespace(), " ");
-        SyntaxError { message: message.into(), text, offset }
+        SyntaxError { message: message.into(), text, offset: self.offset() }
     }
 
     fn eat(&mut self, prefix: &str) -> bool {

@@ -64,8 +64,12 @@ impl FromStr for Probe {
 
     fn from_str(text: &str) -> Result<Self, SyntaxError> {
         let whole = Cursor::new(text);
-        let mut words = text.split(is_blank).filter(|word| !word.is_empty()).map(|w| whole.at(w));
-        let first = words.next().ok_or_else(|| whole.error("expected a function or FILE:LINE"))?;
+        let text = text.trim_start_matches(is_blank);
+        let (first, rest) = text.split_at(outside_brackets(text, is_blank).unwrap_or(text.len()));
+        let (first, words) = (
+            whole.at(first),
+            rest.split(is_blank).filter(|word| !word.is_empty()).map(|w| whole.at(w)),
+        );
         let (name, place) = split_name(first);
         let (target, mut arguments) = (Target::parse(place)?, Vec::new());
         for word in words {
@@ -97,7 +101,9 @@ impl Target {
             return Ok(Self::Line { file, line: number(cursor.at(line), "a line number")? });
         }
 
-        let name = cursor.take_while(|c| !"@:+%;".contains(c));
+        let name_len = outside_brackets(cursor.rest, |c| "@:+%;".contains(c));
+        let name;
+        (name, cursor.rest) = cursor.rest.split_at(name_len.unwrap_or(cursor.rest.len()));
         if name.is_empty() {
             return Err(start.error("expected a function or FILE:LINE"));
         }
@@ -152,18 +158,34 @@ impl Argument {
     }
 }
 
+/// Where `wanted` first holds, other than within a name's brackets, its `::` or its operator.
+fn outside_brackets(text: &str, wanted: impl Fn(char) -> bool) -> Option<usize> {
+    let (mut depth, mut in_operator) = (0usize, false);
+    text.char_indices().find_map(|(at, c)| {
+        let (before, after) = text.split_at(at);
+        in_operator = (in_operator || before.ends_with("operator")) && "+-*/%^&|~!=<>".contains(c);
+        let in_separator = after.starts_with("::") || (c == ':' && before.ends_with(':'));
+        match c {
+            _ if in_operator || in_separator => {}
+            '<' | '(' => depth += 1,
+            '>' | ')' => depth = depth.saturating_sub(1),
+            _ => return (depth == 0 && wanted(c)).then_some(at),
+        }
+        None
+    })
+}
+
 /// Splits off a leading `NAME=`.
 fn split_name(word: Cursor<'_>) -> (Option<&str>, Cursor<'_>) {
     let mut after = word;
     let name = after.take_while(is_name_char);
-    let named = !name.is_empty() && after.eat("=") && !after.rest.starts_with('=');
+    let named = !matches!(name, "" | "operator") && after.eat("=") && !after.rest.starts_with('=');
     if named { (Some(name), after) } else { (None, word) }
 }
 
 fn is_source_file(text: &str) -> bool {
     let extension = text.rsplit_once('.').map_or("", |(_, extension)| extension);
-    text.contains('/')
-        || SOURCE_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension))
+    SOURCE_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension))
 }
 
 fn number(text: Cursor<'_>, what: &str) -> Result<u64, SyntaxError> {

@@ -76,7 +76,11 @@ impl<'d> Outline<'d> {
     }
 
     pub(super) fn named(&self, name: &[u8]) -> impl Iterator<Item = &Node<'d>> {
-        self.nodes.iter().filter(move |node| node.name == name)
+        // An instance of a generic has its arguments in its name.
+        self.nodes.iter().filter(move |node| match node.name.strip_prefix(name) {
+            Some([b'<', ..]) => node.tag == gimli::DW_TAG_subprogram && name != b"operator<",
+            rest => rest == Some(b""),
+        })
     }
 
     /// The functions that have code of their own.

@@ -23,7 +23,9 @@ impl<'d> DebugInfo<'d> {
         let tables = [Some(&*self.dwarf), self.dwarf.sup()].into_iter().flatten();
         let offsets = tables.flat_map(|dwarf| {
             // The linker stores a name that ends another as that one's tail.
-            memmem::find_iter(dwarf.debug_str.reader().slice(), &terminated)
+            let strings = dwarf.debug_str.reader().slice();
+            let ends = |at: &usize| matches!(strings.get(at + name.len()), Some(0 | b'<'));
+            Vec::from_iter(memmem::find_iter(strings, name).filter(ends))
         });
         let patterns = self.patterns(offsets).chain([terminated.clone()]);
         self.in_units_with(patterns, |unit| unit.named(name))
