@@ -21,6 +21,7 @@ mod errors;
 mod languages;
 mod lines;
 mod moves;
+mod overwritten;
 mod real_programs;
 mod values;
 

@@ -176,8 +176,13 @@ pub enum Insn {
 
     /// Notes that the thread is about to come to a probed address without hitting it, in the frame whose
     /// stack pointer is in `frame`.
-    Mark { frame: Slot },
-    /// Ends the plan as [`Ignore`](Self::Ignore) does, if that frame was just marked. Each
-    /// mark is good for one plan, since each probe of the function makes its own.
-    IgnoreIfMarked { frame: Slot },
+    Mark { frame: Slot, mark: u8 },
+    /// Ends the plan as [`Ignore`](Self::Ignore) does, if that frame has just got this `mark`.
+    IgnoreIfMarked { frame: Slot, mark: u8 },
+
+    /// Keeps `value` as what `register` held at the entry of the call with this `frame`. Recursion
+    /// has another frame, and a tail call replaces the values along with the call.
+    Save { frame: Slot, register: u16, value: Operand },
+    /// `to` = what was saved so.
+    Recall { to: Slot, register: u16, frame: Operand },
 }

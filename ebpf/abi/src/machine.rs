@@ -7,7 +7,7 @@ use bytemuck::Zeroable;
 
 use crate::record::{CUT, FIELD_MASK, WHOLE};
 use crate::{
-    Context, Fault, Header, Insn, MAX_PAYLOAD, Operand, Origin, Record, SPAN_PREFIX, Slot,
+    Context, Fault, Header, Insn, MAX_PAYLOAD, Operand, Origin, Record, SPAN_PREFIX, Saved, Slot,
 };
 
 /// Enough to emit the six argument registers and submit.
@@ -27,6 +27,12 @@ pub trait Host {
 
     /// The base of the thread's thread-local storage.
     fn thread_pointer(&self) -> u64;
+
+    /// Keeps a value for [`recall`](Self::recall), or forgets the one that was kept.
+    fn save(&self, key: &Saved, value: Option<u64>);
+
+    /// The value that was last saved under `key`, unless it has been dropped for room.
+    fn recall(&self, key: &Saved) -> Option<u64>;
 }
 
 /// How a plan ended.
@@ -51,7 +57,7 @@ pub enum Outcome {
 pub struct Machine {
     /// The registers, then the plan's variables.
     pub slots: [u64; Slot::COUNT],
-    /// The frame of the latest [`Insn::Mark`], and how many marks it has left. The only state
+    /// The frame of the latest [`Insn::Mark`], and a bit for each mark that it has. The only state
     /// that outlives a hit.
     marked_frame: u64,
     marks: u64,
@@ -197,17 +203,29 @@ impl Machine {
                 }
             }
 
-            Insn::Mark { frame } => {
+            Insn::Mark { frame, mark } => {
                 let frame = self.get(frame);
-                self.marks = if self.marked_frame == frame { self.marks + 1 } else { 1 };
+                self.marks =
+                    1 << (mark % 64) | if self.marked_frame == frame { self.marks } else { 0 };
                 self.marked_frame = frame;
             }
-            Insn::IgnoreIfMarked { frame } => {
+            Insn::IgnoreIfMarked { frame, mark } => {
                 // A signal handler may run between the mark and here, but in another frame.
-                if self.marks != 0 && self.marked_frame == self.get(frame) {
-                    self.marks -= 1;
+                if self.marks & 1 << (mark % 64) != 0 && self.marked_frame == self.get(frame) {
+                    self.marks ^= 1 << (mark % 64);
                     return self.finish(Outcome::Ignore);
                 }
+            }
+
+            Insn::Save { frame, register, value } => {
+                let value = Some(self.value(value)).filter(|_| self.status == WHOLE);
+                host.save(&self.saved(register, self.get(frame)), value);
+                self.status = WHOLE;
+            }
+            Insn::Recall { to, register, frame } => {
+                let value = host.recall(&self.saved(register, self.value(frame)));
+                let value = self.check(value.ok_or(Fault::EntryUnseen));
+                self.set(to, value);
             }
         }
         true
@@ -242,6 +260,11 @@ impl Machine {
         let (value, at) = (self.value(value), self.end());
         self.record.payload[at + 1..][..8].copy_from_slice(&value.to_le_bytes());
         self.end_field(WHOLE, size.into());
+    }
+
+    #[inline(always)]
+    fn saved(&self, register: u16, frame: u64) -> Saved {
+        Saved { frame, pid: self.record.header.pid, register: register.into() }
     }
 
     #[inline(always)]

@@ -31,6 +31,19 @@ impl From<u64> for Cookie {
     }
 }
 
+/// Which register of which call a saved value is. It is by process and not by thread, because a
+/// coroutine may be resumed on another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(C)]
+pub struct Saved {
+    /// The call's canonical frame address.
+    pub frame: u64,
+    /// The process.
+    pub pid: u32,
+    /// DWARF's number for the register.
+    pub register: u32,
+}
+
 /// What userspace changes while the programs run.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]

@@ -71,6 +71,8 @@ pub enum Fault {
     OutOfBounds,
     /// The enum is another of its variants.
     OtherVariant,
+    /// It was overwritten, and the call began before the probes were in place.
+    EntryUnseen,
     /// The answer depends on the part of a string that was cut off.
     TooLong,
     /// The compiler kept no copy of it.
@@ -91,6 +93,7 @@ impl Fault {
             Self::DivisionByZero => "division by zero",
             Self::OutOfBounds => "index out of bounds",
             Self::OtherVariant => "not this variant",
+            Self::EntryUnseen => "optimized out, and the call's entry was not seen",
             Self::TooLong => "too long",
             Self::OptimizedOut => "optimized out",
             Self::VectorRegister => "in a vector register",
@@ -102,7 +105,7 @@ impl Fault {
         use Fault::*;
         [NullText, NullPointer, BadAddress, NotResident, DivisionByZero, TooLong]
             .into_iter()
-            .chain([OutOfBounds, OtherVariant, OptimizedOut, VectorRegister])
+            .chain([OutOfBounds, EntryUnseen, OtherVariant, OptimizedOut, VectorRegister])
             .find(|&fault| fault as u8 == status)
             .unwrap_or(Missing)
     }

@@ -1,23 +1,30 @@
 //! Runs plans without a kernel, for tests of the interpreter and of what compiles to it.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 
 use bytemuck::Zeroable;
 
-use crate::{Fault, Header, Host, Insn, Machine, Origin, Outcome, Slot};
+use crate::{Fault, Header, Host, Insn, Machine, Origin, Outcome, Saved, Slot};
 
 /// A made-up thread, stopped at a probe.
 pub struct Simulator {
     /// Its registers, by slot.
     pub registers: [u64; Slot::REGISTERS],
     memory: BTreeMap<u64, u8>,
+    saved: RefCell<HashMap<Saved, Option<u64>>>,
     machine: Box<Machine>,
 }
 
 impl Default for Simulator {
     fn default() -> Self {
         let machine = Box::new(Machine::zeroed());
-        Self { registers: [0; Slot::REGISTERS], memory: BTreeMap::new(), machine }
+        Self {
+            registers: [0; Slot::REGISTERS],
+            memory: BTreeMap::new(),
+            saved: RefCell::default(),
+            machine,
+        }
     }
 }
 
@@ -36,7 +43,7 @@ impl Simulator {
     pub fn run(&mut self, code: &[Insn], start: u32) -> (Outcome, Vec<u8>) {
         let machine = &mut self.machine;
         machine.slots[..Slot::REGISTERS].copy_from_slice(&self.registers);
-        let world = World { code, memory: &self.memory };
+        let world = World { code, memory: &self.memory, saved: &self.saved };
         if machine.start(&world, start) {
             while machine.step(&world) {}
         }
@@ -48,6 +55,7 @@ impl Simulator {
 struct World<'a> {
     code: &'a [Insn],
     memory: &'a BTreeMap<u64, u8>,
+    saved: &'a RefCell<HashMap<Saved, Option<u64>>>,
 }
 
 impl World<'_> {
@@ -77,6 +85,14 @@ impl Host for World<'_> {
             }
         }
         Ok(room)
+    }
+
+    fn save(&self, key: &Saved, value: Option<u64>) {
+        self.saved.borrow_mut().insert(*key, value);
+    }
+
+    fn recall(&self, key: &Saved) -> Option<u64> {
+        *self.saved.borrow().get(key)?
     }
 
     fn thread_pointer(&self) -> u64 {

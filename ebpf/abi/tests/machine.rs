@@ -51,18 +51,18 @@ fn a_string_is_cut_only_if_it_goes_on_past_its_limit() {
 
 #[test]
 fn each_mark_excuses_one_arrival_in_its_own_frame() {
-    let (frame, mark, arrive) = (Slot(0), 0, 2);
-    let plans = [Insn::Mark { frame }, Insn::Ignore, Insn::IgnoreIfMarked { frame }, SUBMIT];
+    let (frame, [mark_a, mark_b, arrive_a, arrive_b]) = (Slot(0), [0, 2, 4, 6]);
+    let marks = [0, 1].map(|mark| [Insn::Mark { frame, mark }, Insn::Ignore]);
+    let sites = [0, 1].map(|mark| [Insn::IgnoreIfMarked { frame, mark }, SUBMIT]);
+    let plans = [marks, sites].concat().concat();
     let mut thread = Simulator::default();
     let mut run = |plan, frame| {
         thread.registers[0] = frame;
         thread.run(&plans, plan).0 == Outcome::Submit
     };
-    // Two probes of one function, and a signal handler that calls it between the jump and the entry.
-    let steps =
-        [(mark, 100), (mark, 100), (arrive, 50), (arrive, 100), (arrive, 100), (arrive, 100)];
-    assert_eq!(
-        steps.map(|(plan, frame)| run(plan, frame)),
-        [false, false, true, false, false, true]
-    );
+    // A signal handler calls the function between the jump and the entry.
+    let steps = [(mark_a, 100), (arrive_a, 50), (arrive_b, 100), (arrive_a, 100), (arrive_a, 100)];
+    assert_eq!(steps.map(|(plan, frame)| run(plan, frame)), [false, true, true, false, true]);
+    let steps = [(mark_a, 100), (mark_b, 100), (arrive_a, 100), (arrive_b, 100)];
+    assert_eq!(steps.map(|(plan, frame)| run(plan, frame)), [false; 4]);
 }

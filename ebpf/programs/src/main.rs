@@ -16,13 +16,13 @@ mod task;
 
 use core::ffi::c_void;
 
-use adit_abi::{Cookie, Counter, Fault, Host, Insn, Machine, Origin, Outcome};
+use adit_abi::{Cookie, Counter, Fault, Host, Insn, Machine, Origin, Outcome, Saved};
 use aya_ebpf::helpers::generated::{bpf_get_attach_cookie, bpf_loop};
 use aya_ebpf::macros::uprobe;
 use aya_ebpf::programs::ProbeContext;
 use aya_log_ebpf::debug;
 
-use crate::maps::{ANCHORS, CONTROL, PLANS, count, setting};
+use crate::maps::{ANCHORS, CONTROL, PLANS, SAVED, count, setting};
 use crate::task::ThreadState;
 
 /// The most that `bpf_loop` allows. Plans end by themselves long before.
@@ -125,6 +125,21 @@ impl Host for Kernel {
     #[inline(always)]
     fn read_text(&self, into: &mut [u8], address: u64, origin: Origin) -> Result<usize, Fault> {
         memory::read_text(into, address, origin)
+    }
+
+    #[inline(always)]
+    fn save(&self, key: &Saved, value: Option<u64>) {
+        // An earlier call's value must not stand in for this one's.
+        if value.is_none_or(|value| SAVED.insert(key, value, 0).is_err()) {
+            let _ = SAVED.remove(key);
+        }
+    }
+
+    #[inline(always)]
+    fn recall(&self, key: &Saved) -> Option<u64> {
+        // SAFETY: the value is copied at once. The look-up marks it as used, which keeps it from
+        // being the next to be dropped, and only this thread replaces it.
+        unsafe { SAVED.get(key) }.copied()
     }
 
     #[inline(always)]

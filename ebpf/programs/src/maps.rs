@@ -3,9 +3,9 @@
 use core::intrinsics::{AtomicOrdering, atomic_xadd};
 use core::mem::MaybeUninit;
 
-use adit_abi::{Control, Counter, Insn, Settings};
+use adit_abi::{Control, Counter, Insn, Saved, Settings};
 use aya_ebpf::macros::map;
-use aya_ebpf::maps::{Array, HashMap, PerCpuArray};
+use aya_ebpf::maps::{Array, HashMap, LruHashMap, PerCpuArray};
 
 /// Every site's plan, back to back. The loader sets the size.
 #[map]
@@ -17,6 +17,10 @@ pub(crate) static CONTROL: Array<Control> = Array::with_max_entries(1, 0);
 /// The anchor of each process whose first thread has ended. See [`adit_abi::Cookie`].
 #[map]
 pub(crate) static ANCHORS: HashMap<u32, u32> = HashMap::with_max_entries(1024, 0);
+
+/// Registers as they were at the entries of recent calls. The loader sets the size.
+#[map]
+pub(crate) static SAVED: LruHashMap<Saved, u64> = LruHashMap::with_max_entries(1, 0);
 
 #[map]
 static COUNTERS: PerCpuArray<u64> = PerCpuArray::with_max_entries(Counter::COUNT, 0);

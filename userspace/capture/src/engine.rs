@@ -22,6 +22,8 @@ use crate::{Error, Kernel, Target};
 const OBJECT: &[u8] = aya::include_bytes_aligned!("../bpf/adit.bpf.o");
 /// The inode number that the kernel gives the initial PID namespace.
 const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
+/// How many registers of calls in progress are kept. Past it, those unused for longest are dropped.
+const MAX_SAVED: u32 = 1 << 16;
 /// The smallest ring. It holds a few of the largest records.
 const MIN_RING: u64 = 16 << 10;
 
@@ -36,6 +38,8 @@ pub struct EngineOptions {
     /// How many instructions there is room for. The program loads while probes are still being
     /// resolved, and loads again in the rare run that needs more.
     plan_capacity: u32,
+    /// How many registers can be saved at functions' entries. Likewise.
+    saved_capacity: u32,
 }
 
 impl EngineOptions {
@@ -51,6 +55,7 @@ impl EngineOptions {
             log: false,
             cgroup: target.cgroup(),
             plan_capacity: 1 << 13,
+            saved_capacity: 1,
         }
     }
 }
@@ -93,6 +98,7 @@ impl Engine {
             Some(Ok(index)) if index < rings => Some(ring_size),
             Some(_) => Some(procfs::page_size() as u32),
             None if name == "AYA_LOGS" && !options.log => Some(procfs::page_size() as u32),
+            None if name == "SAVED" => Some(options.saved_capacity),
             None => (name == "PLANS").then_some(options.plan_capacity),
         };
         let (object, btf, maps) = create(&settings, entries).doing("create the eBPF maps")?;
@@ -109,10 +115,13 @@ impl Engine {
 
     /// Stores the plans that cookies point into.
     pub(crate) fn with_plans(mut self, plans: &[Insn]) -> Result<Self, Error> {
-        if plans.len() > self.options.plan_capacity as usize {
+        let saves = plans.iter().any(|insn| matches!(insn, Insn::Save { .. }));
+        if saves || plans.len() > self.options.plan_capacity as usize {
+            let (plan_capacity, saved_capacity) =
+                (plans.len() as u32, if saves { MAX_SAVED } else { 1 });
             self = Self::load(
                 self.kernel,
-                EngineOptions { plan_capacity: plans.len() as u32, ..self.options },
+                EngineOptions { plan_capacity, saved_capacity, ..self.options },
             )?;
         }
         // SAFETY: the program declares the map with this same type.

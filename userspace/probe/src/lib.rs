@@ -26,6 +26,7 @@
 //! ```
 
 mod arch;
+mod arming;
 mod error;
 mod function;
 mod module;

@@ -1,22 +1,22 @@
 //! From probes to sites and plans.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use adit_symbols::{Address, Binary};
-use adit_value::Name;
+use adit_value::{Layout, Name};
+use gimli::Register;
 use rayon::prelude::*;
 
-use crate::arch::Registers;
+use crate::arming::Armed;
 use crate::error::{list, similar};
 use crate::module::Module;
-use crate::plan::{Assembler, Request};
+use crate::plan::Assembler;
 use crate::points::Point;
 use crate::request::{self, Draft};
-use crate::site::{Placement, Resolved, Site, Traps};
+use crate::site::{Resolved, Site, Traps};
 use crate::source::{Place, Scope};
-use crate::term::Term;
-use crate::{Error, Filter, Probe, ValueError, search, x86};
+use crate::{Error, Filter, Probe, ValueError, search};
 
 /// How traps may be placed.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,12 +26,14 @@ pub struct Options {
 }
 
 /// A site whose plans are still to be assembled.
-struct Placed {
+struct Placed<'d> {
     module: usize,
-    site: Site,
-    request: Request,
-    /// The instructions that lead to the site when that is no hit, and when each does.
-    detours: Vec<(Address, Term)>,
+    point: Point<'d>,
+    armed: Armed,
+    description: String,
+    values: Vec<(Name, Layout)>,
+    /// The registers whose values at the function's entry it needs.
+    entry_values: BTreeSet<Register>,
 }
 
 /// Resolves `probes` in `programs`, each of which is an executable followed by its libraries.
@@ -52,28 +54,54 @@ pub fn resolve(
         programs.iter().map(|files| files.iter().map(&mut index_of).collect()).collect();
     let modules: Vec<_> = binaries.iter().map(|binary| Module::new(binary)).collect();
 
-    let (mut assembler, mut sites) = (Assembler::default(), Vec::new());
-    let mut traps = BTreeMap::<usize, Vec<_>>::new();
+    let (mut assembler, mut traps) = (Assembler::default(), BTreeMap::<usize, Vec<_>>::new());
+    let mut set = |module: usize, armed: &Armed, site| {
+        let binary = modules[module].binary;
+        for (address, plan) in armed.assemble(&modules[module], &mut assembler, site)? {
+            let outside =
+                || ValueError::Invalid(format!("{address} is not in {}", binary.path().display()));
+            traps
+                .entry(module)
+                .or_default()
+                .push((binary.file_offset(address).ok_or_else(outside)?, plan));
+        }
+        Ok(())
+    };
+
+    let (mut sites, mut companions) = (Vec::new(), BTreeMap::new());
     for (index, probe) in probes.iter().enumerate() {
         let resolver = Resolver { modules: &modules, index, probe, filter, options };
-        for Placed { module, site, request, detours } in resolver.sites(&programs)? {
-            let binary = modules[module].binary;
-            let mut set = |address, plan: Result<u32, ValueError>| {
-                let outside =
-                    || Error::Probe(format!("{address} is not in {}", binary.path().display()));
-                let offset = binary.file_offset(address).ok_or_else(outside)?;
-                traps
-                    .entry(module)
-                    .or_default()
-                    .push((offset, plan.map_err(|e| resolver.error(e, None))?));
-                Ok::<_, Error>(())
-            };
-            let trap = site.placement.trap;
-            set(trap, assembler.hit((binary.arch(), trap), &request, sites.len() as u32))?;
-            for (jump, taken) in detours {
-                set(jump, assembler.mark((binary.arch(), jump), &taken))?;
+        for Placed { module, point, armed, description, values, entry_values } in
+            resolver.sites(&programs)?
+        {
+            set(module, &armed, Some(sites.len() as u32)).map_err(|e| resolver.error(e, None))?;
+            if !entry_values.is_empty() {
+                let new = || (point.function_entry(), BTreeSet::new(), Vec::new());
+                let (_, registers, users) =
+                    companions.entry((module, point.function.entry)).or_insert_with(new);
+                registers.extend(entry_values);
+                users.push(armed.placement.trap);
             }
-            sites.push(site);
+            sites.push(Site {
+                probe: index,
+                nominal: point.view.address,
+                description,
+                placement: armed.placement,
+                values,
+            });
+        }
+    }
+    // Without its companion, a site only has some values unavailable.
+    for ((module, _), (entry, registers, users)) in companions {
+        let armed = Armed::companion(&modules[module], &entry, &registers, &users, options);
+        let outcome =
+            armed.and_then(|armed| set(module, &armed, None).map_err(|error| format!("{error:?}")));
+        let place = describe(&modules[module], &entry);
+        match outcome {
+            Ok(()) => {
+                log::info!("{place} has a trap too, to save parameters that are overwritten later")
+            }
+            Err(reason) => log::warn!("the parameters of {place} cannot be saved: {reason}"),
         }
     }
     let traps =
@@ -91,7 +119,7 @@ struct Resolver<'a, 'd> {
 }
 
 impl<'d> Resolver<'_, 'd> {
-    fn sites(&self, programs: &[Vec<usize>]) -> Result<Vec<Placed>, Error> {
+    fn sites(&self, programs: &[Vec<usize>]) -> Result<Vec<Placed<'d>>, Error> {
         let found = search::find(self.modules, programs, self.probe, self.index > 0)?;
         let points: Vec<_> =
             found.iter().flat_map(|(&module, all)| all.iter().map(move |p| (module, p))).collect();
@@ -151,44 +179,19 @@ impl<'d> Resolver<'_, 'd> {
         }
     }
 
-    fn place(&self, index: usize, point: &Point<'d>, draft: Draft) -> Result<Placed, String> {
-        let (module, nominal) = (&self.modules[index], point.view.address);
-        let description = describe(module, point);
-        let (mut request, mut detours) = (draft.request, Vec::new());
-        let (placement, request) = match &point.function.code {
-            Some(code) => {
-                let ends = point.false_arrivals().into_iter();
-                detours.extend(
-                    ends.filter_map(|end| x86::leads_to(module.binary, code, end, nominal)),
-                );
-                let frame = module.binary.arch().stack_pointer().into();
-                request.marked_frame = (!detours.is_empty()).then_some(frame);
-                let placed = x86::place(
-                    module,
-                    code,
-                    (nominal, point.is_function_entry()),
-                    request,
-                    self.options,
-                );
-                placed.map_err(|why| format!("at {description}, {why}"))?
-            }
-            None => {
-                let unmoved = Some("traps move only on x86-64".to_owned());
-                (
-                    Placement {
-                        trap: nominal,
-                        instruction: "any".into(),
-                        emulated: false,
-                        unmoved,
-                    },
-                    request,
-                )
-            }
-        };
+    fn place(
+        &self,
+        module: usize,
+        point: &Point<'d>,
+        mut draft: Draft,
+    ) -> Result<Placed<'d>, String> {
+        let (description, entry_values) =
+            (describe(&self.modules[module], point), draft.request.entry_values());
+        let armed = Armed::new(&self.modules[module], point, draft.request, self.options);
+        let armed = armed.map_err(|why| format!("at {description}, {why}"))?;
         let values =
             draft.values.into_iter().map(|(key, layout)| (Name::new(&key), layout)).collect();
-        let site = Site { probe: self.index, nominal, description, placement, values };
-        Ok(Placed { module: index, site, request, detours })
+        Ok(Placed { module, point: point.clone(), armed, description, values, entry_values })
     }
 
     fn error(&self, error: ValueError, scope: Option<&Scope<'_, 'd>>) -> Error {

@@ -36,6 +36,11 @@ pub(crate) enum Node {
         address: Term,
         size: u8,
     },
+    /// What a register held at the entry of the call that has this frame.
+    EntryValue {
+        register: Register,
+        frame: Term,
+    },
     Binary(Binary, Term, Term),
     /// Only the chosen one of `yes` and `no` is worked out.
     Select {
@@ -67,7 +72,9 @@ impl From<Register> for Term {
 impl Node {
     fn operands(&self) -> impl Iterator<Item = &Term> {
         let operands = match self {
-            Self::Narrow { value: a, .. } | Self::Load { address: a, .. } => [Some(a), None, None],
+            Self::Narrow { value: a, .. }
+            | Self::Load { address: a, .. }
+            | Self::EntryValue { frame: a, .. } => [Some(a), None, None],
             Self::Binary(_, a, b) => [Some(a), Some(b), None],
             Self::Select { test, yes, no } => [Some(test), Some(yes), Some(no)],
             _ => [None; 3],
@@ -191,9 +198,17 @@ impl Term {
         }
     }
 
+    /// Every node, as often as the tree has it.
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            pending.pop().map(Self::node).inspect(|node| pending.extend(node.operands()))
+        })
+    }
+
     /// Whether `wanted` holds for any node.
     pub(crate) fn any(&self, wanted: &impl Fn(&Node) -> bool) -> bool {
-        wanted(self.node()) || self.node.operands().any(|operand| operand.any(wanted))
+        self.nodes().any(wanted)
     }
 
     /// Replaces each register by what `register` gives for it, which need only agree with it in
@@ -210,6 +225,9 @@ impl Term {
                 value.rewrite(size.min(*kept), register)?.narrow(*kept, *signed)
             }
             Node::Load { address, size } => address.rewrite(8, register)?.load(*size),
+            Node::EntryValue { register: saved, frame } => {
+                Node::EntryValue { register: *saved, frame: frame.rewrite(8, register)? }.into()
+            }
             Node::Binary(op, a, b) => {
                 // In these, no byte of the result depends on a higher byte of an operand.
                 let size = if matches!(op, Add | Sub | Mul | And | Or | Xor) { size } else { 8 };

@@ -16,6 +16,7 @@ pub(crate) struct Assembler {
     code: Vec<Insn>,
     /// Where each glob's table is. Sites share them.
     tables: HashMap<Glob, u32>,
+    marks: u8,
 }
 
 impl Assembler {
@@ -24,12 +25,13 @@ impl Assembler {
         &mut self,
         (arch, trap): (Arch, Address),
         request: &Request,
-        site: u32,
+        mark: u8,
+        site: Option<u32>,
     ) -> Result<u32, ValueError> {
         let mut plan = Plan { assembler: self, arch, trap, insns: Vec::new() };
         if let Some(frame) = &request.marked_frame {
             let frame = plan.slot(frame, Slot::FIRST_FREE)?;
-            plan.insns.push(Insn::IgnoreIfMarked { frame });
+            plan.insns.push(Insn::IgnoreIfMarked { frame, mark });
         }
         if let Some(filter) = &request.filter {
             let exits = plan.condition(filter)?;
@@ -38,7 +40,12 @@ impl Assembler {
             plan.land(exits.yes)?;
         }
         request.fields.iter().try_for_each(|field| plan.field(field))?;
-        Ok(plan.finish(Insn::Submit { site }))
+        for (register, frame, value) in &request.saves {
+            let frame = plan.slot(frame, Slot::FIRST_FREE)?;
+            let value = plan.operand(value, next(Slot::FIRST_FREE)?)?;
+            plan.insns.push(Insn::Save { frame, register: register.0, value });
+        }
+        Ok(plan.finish(site.map_or(Insn::Ignore, |site| Insn::Submit { site })))
     }
 
     /// Adds the plan for an instruction that, if `taken`, leads to a site without that being a hit.
@@ -46,12 +53,19 @@ impl Assembler {
         &mut self,
         (arch, trap): (Arch, Address),
         taken: &Term,
+        mark: u8,
     ) -> Result<u32, ValueError> {
         let mut plan = Plan { assembler: self, arch, trap, insns: Vec::new() };
         let test = plan.slot(taken, Slot::FIRST_FREE)?;
         let frame = plan.slot(&arch.stack_pointer().into(), next(Slot::FIRST_FREE)?)?;
-        plan.insns.extend([Insn::SkipIfZero { test, count: 1 }, Insn::Mark { frame }]);
+        plan.insns.extend([Insn::SkipIfZero { test, count: 1 }, Insn::Mark { frame, mark }]);
         Ok(plan.finish(Insn::Ignore))
+    }
+
+    /// A mark for one site. Sites at one address come close together, and so get different ones.
+    pub(crate) fn next_mark(&mut self) -> u8 {
+        self.marks = self.marks.wrapping_add(1);
+        self.marks
     }
 
     pub(crate) fn finish(self) -> Vec<Insn> {
@@ -206,6 +220,10 @@ impl Plan<'_> {
             Node::Load { ref address, size } => {
                 let from = self.operand(address, free)?;
                 self.push(Insn::Load { origin: origin(address), to: free, size, from }, free)
+            }
+            Node::EntryValue { register, ref frame } => {
+                let frame = self.operand(frame, free)?;
+                self.push(Insn::Recall { to: free, register: register.0, frame }, free)
             }
             Node::Binary(op, ref a, ref b) => {
                 let a = self.slot(a, free)?;

@@ -3,10 +3,14 @@
 mod assembler;
 mod glob;
 
+use std::collections::BTreeSet;
+
+use gimli::Register;
+
 pub(crate) use assembler::Assembler;
 pub(crate) use glob::Glob;
 
-use crate::term::Term;
+use crate::term::{Node, Term};
 
 /// One field of a record.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,6 +65,8 @@ pub(crate) struct Request {
     pub(crate) marked_frame: Option<Term>,
     pub(crate) filter: Option<Condition>,
     pub(crate) fields: Vec<Field>,
+    /// Registers to save for later hits in this call: which, the call's frame, and the value.
+    pub(crate) saves: Vec<(Register, Term, Term)>,
 }
 
 /// How a term is used.
@@ -73,9 +79,24 @@ pub(crate) enum Use {
 }
 
 impl Request {
+    /// The registers whose values at the function's entry it reads.
+    pub(crate) fn entry_values(&mut self) -> BTreeSet<Register> {
+        let nodes = self.terms().into_iter().flat_map(|(term, _)| Term::nodes(term));
+        let register = |node: &Node| {
+            if let Node::EntryValue { register, .. } = node { Some(*register) } else { None }
+        };
+        nodes.filter_map(register).collect()
+    }
+
     /// Each term, to be looked at or replaced.
     pub(crate) fn terms(&mut self) -> Vec<(&mut Term, Use)> {
         let mut terms = Vec::from_iter(self.marked_frame.as_mut().map(|sp| (sp, Use::Value(8))));
+        terms.extend(
+            self.saves
+                .iter_mut()
+                .flat_map(|(_, frame, value)| [frame, value])
+                .map(|t| (t, Use::Value(8))),
+        );
         let mut conditions = Vec::from_iter(&mut self.filter);
         let mut fields = Vec::from_iter(&mut self.fields);
         while let Some(condition) = conditions.pop() {

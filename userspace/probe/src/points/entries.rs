@@ -121,7 +121,12 @@ pub(super) fn entries<'d>(
     }
 
     for symbol in wanted.symbols(module).filter(|_| wanted.file.is_none()) {
-        check_is_entry(module, symbol)?;
+        check_is_entry(symbol)?;
+        if symbol.kind == SymbolKind::Ifunc {
+            points.retain(|point| point.view.address != symbol.address);
+            points.extend(implementations(module, symbol)?);
+            continue;
+        }
         warn_if_merged(module, symbol)?;
         if !instances.iter().any(|(function, _)| function.entry == symbol.address) {
             points.push(own_entry(&module.function_at(symbol.address)?, symbol.address));
@@ -185,7 +190,7 @@ fn own_entry<'d>(function: &Arc<Function<'d>>, address: Address) -> Point<'d> {
     Point::new(function, View::first(address), 0, Kind::Entry)
 }
 
-fn check_is_entry(module: &Module<'_>, symbol: &Symbol<'_>) -> Result<(), Error> {
+fn check_is_entry(symbol: &Symbol<'_>) -> Result<(), Error> {
     let name = symbol.name.escape_debug();
     if is_cold(symbol.name) {
         let advice = format!("name the function, one of its lines, or `{name}+0`");
@@ -193,17 +198,36 @@ fn check_is_entry(module: &Module<'_>, symbol: &Symbol<'_>) -> Result<(), Error>
             "`{name}` is a part of a function, and has no entry\n  {advice}"
         )));
     }
-    if symbol.kind == SymbolKind::Ifunc {
-        let prefix = format!("__{}_", symbol.name);
-        let choices =
-            module.symbols().functions().map(|s| s.name).filter(|n| n.starts_with(&prefix));
+    Ok(())
+}
+
+/// The functions that an ifunc's resolver chooses among. A process only ever calls the one that was
+/// chosen for it, so probing them all is right for each, even for one that has yet to start.
+fn implementations<'d>(
+    module: &'d Module<'d>,
+    ifunc: &Symbol<'_>,
+) -> Result<Vec<Point<'d>>, Error> {
+    let resolver = module.function_at(ifunc.address)?;
+    let is_function = |&address: &Address| {
+        module.binary.is_code(address)
+            && (module.symbols().functions_at(address).next().is_some()
+                || module
+                    .frames()
+                    .function_around(address)
+                    .is_some_and(|code| code.start == address))
+    };
+    let taken = resolver.code.iter().flat_map(|code| code.addresses_taken()).filter(is_function);
+    let entry = |address| {
+        Ok(own_entry(&module.function_at(address)?, address).where_parameters_are(module))
+    };
+    let points = taken.map(entry).collect::<Result<Vec<_>, Error>>()?;
+    if points.is_empty() {
+        let name = ifunc.name.escape_debug();
         return Err(Error::Probe(format!(
-            "`{name}` is an ifunc: it stands for an implementation that is chosen at load time\n  \
-             implementations: {}",
-            list(choices)
+            "`{name}` is an ifunc, and its resolver does not show what it chooses\n  name an implementation"
         )));
     }
-    Ok(())
+    Ok(points)
 }
 
 /// Functions with the same code may have been merged, and a call of one is then a call of all.

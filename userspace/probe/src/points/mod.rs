@@ -54,6 +54,11 @@ impl<'d> Point<'d> {
         Self { function: Arc::clone(function), view, routine, kind, continued_from }
     }
 
+    /// The entry of the function that this is in.
+    pub(crate) fn function_entry(&self) -> Self {
+        Self::new(&self.function, View::first(self.function.entry), 0, Kind::Entry)
+    }
+
     /// A function's entry, or the end of its prologue if the parameters can be read only there.
     fn where_parameters_are(mut self, module: &'d Module<'d>) -> Self {
         let scope = Scope::new(module, &self);

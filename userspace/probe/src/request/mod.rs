@@ -73,6 +73,6 @@ pub(crate) fn draft<'d>(scope: &Scope<'_, 'd>, probe: &Probe, filter: Option<&Fi
     errors.push(outcome.as_ref().and_then(|outcome| outcome.as_ref().err().cloned()));
     let (filter, blind_filter) =
         outcome.map(|outcome| outcome.unwrap_or_else(|_| filter::never())).unzip();
-    let request = Request { marked_frame: None, filter, fields };
+    let request = Request { filter, fields, ..Request::default() };
     Draft { request, values, errors, blind_filter: blind_filter.flatten() }
 }

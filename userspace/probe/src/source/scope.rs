@@ -46,6 +46,11 @@ impl<'a, 'd> Scope<'a, 'd> {
         self.point.function.blocks.get(self.point.routine).map(|block| block.die)
     }
 
+    /// The address that tells this call from the others of its process.
+    pub(crate) fn call_frame(&self) -> Result<Term, Unavailable> {
+        self.cfa()
+    }
+
     pub(crate) fn is_rust(&self) -> bool {
         self.routine().and_then(|die| die.unit().language()) == Some(gimli::DW_LANG_Rust)
     }
@@ -242,7 +247,14 @@ impl<'d> Frame<'d> for Scope<'_, 'd> {
             code.is_some_and(|code| code.jumps_to(self.address_of_point()).next().is_some());
         let at_entry =
             self.point.is_function_entry() && (!loops || !self.point.loop_ends().is_empty());
-        at_entry.then(|| register.into()).ok_or(Unavailable::OPTIMIZED_OUT)
+        let can_be_saved = self.module.binary.arch().slot(register).is_some();
+        match at_entry {
+            true => Ok(register.into()),
+            false if can_be_saved && !self.point.is_function_entry() => {
+                Ok(Node::EntryValue { register, frame: self.cfa()? }.into())
+            }
+            false => Err(Unavailable::OPTIMIZED_OUT),
+        }
     }
 
     fn address(&self, address: Address) -> Term {

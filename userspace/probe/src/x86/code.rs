@@ -142,6 +142,17 @@ impl Code {
         self.targets.contains(&address)
     }
 
+    /// The addresses that its instructions take, and numbers that may be addresses.
+    pub(crate) fn addresses_taken(&self) -> impl Iterator<Item = Address> {
+        self.insns.iter().filter_map(|insn| match insn.mnemonic() {
+            Mnemonic::Lea if insn.is_ip_rel_memory_operand() => {
+                Some(Address(insn.ip_rel_memory_address()))
+            }
+            Mnemonic::Mov => insn.try_immediate(1).ok().map(Address),
+            _ => None,
+        })
+    }
+
     pub(crate) fn landing_pads(&self) -> impl Iterator<Item = usize> {
         self.landing_pads.iter().filter_map(|&pad| self.index(pad))
     }

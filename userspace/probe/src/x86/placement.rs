@@ -63,7 +63,10 @@ pub(crate) fn place(
     if lost_here > 0 || !satisfies(here.trap) {
         let mover = Mover { module, code, origin, request: &here.request, trap_at: &trap_at };
         let forward = mover.forward(is_entry, &mut candidates);
-        mover.backward(&mut candidates);
+        // Further back, it could come before the companion that saves the entry's values.
+        if here.request.clone().entry_values().is_empty() {
+            mover.backward(&mut candidates);
+        }
         if !satisfies(here.trap) {
             obstacle = forward;
         }

@@ -1,0 +1,87 @@
+//! Gives a point its traps: the one that carries out its request, and those that it depends on.
+
+use std::collections::BTreeSet;
+
+use adit_symbols::Address;
+use gimli::Register;
+
+use crate::arch::Registers;
+use crate::module::Module;
+use crate::plan::{Assembler, Request};
+use crate::points::Point;
+use crate::site::Placement;
+use crate::source::Scope;
+use crate::term::Term;
+use crate::{Options, ValueError, x86};
+
+/// A request that has been given a place.
+pub(crate) struct Armed {
+    pub(crate) placement: Placement,
+    /// In terms of the state at the trap.
+    request: Request,
+    /// The instructions that lead to the trap when that is no hit, and when each does.
+    detours: Vec<(Address, Term)>,
+}
+
+impl Armed {
+    /// Fails, with the reason, if no instruction can safely take the trap.
+    pub(crate) fn new(
+        module: &Module<'_>,
+        point: &Point<'_>,
+        mut request: Request,
+        options: Options,
+    ) -> Result<Self, String> {
+        let nominal = point.view.address;
+        let Some(code) = &point.function.code else {
+            let unmoved = Some("traps move only on x86-64".to_owned());
+            let placement =
+                Placement { trap: nominal, instruction: "any".into(), emulated: false, unmoved };
+            return Ok(Self { placement, request, detours: Vec::new() });
+        };
+        let ends = point.false_arrivals().into_iter();
+        let detours =
+            Vec::from_iter(ends.filter_map(|end| x86::leads_to(module.binary, code, end, nominal)));
+        request.marked_frame = detours.first().map(|_| module.binary.arch().stack_pointer().into());
+        let (placement, request) =
+            x86::place(module, code, (nominal, point.is_function_entry()), request, options)?;
+        Ok(Self { placement, request, detours })
+    }
+
+    /// The companion at the `entry` of a function, which saves `registers` for the call's later
+    /// hits. `sites` are the traps of those hits, and it has to come before them.
+    pub(crate) fn companion<'d>(
+        module: &'d Module<'d>,
+        entry: &Point<'d>,
+        registers: &BTreeSet<Register>,
+        sites: &[Address],
+        options: Options,
+    ) -> Result<Self, String> {
+        let frame =
+            Scope::new(module, entry).call_frame().map_err(|reason| reason.0.into_owned())?;
+        let saves = registers.iter().map(|&register| (register, frame.clone(), register.into()));
+        let request = Request { saves: saves.collect(), ..Request::default() };
+        let moved = Self::new(module, entry, request.clone(), options)?;
+        let passes = |site: &Address| (entry.view.address..=moved.placement.trap).contains(site);
+        if sites.iter().any(passes) {
+            Self::new(module, entry, request, Options { exact: true })
+        } else {
+            Ok(moved)
+        }
+    }
+
+    /// Adds the plans, and returns each trap with the start of its own. The records of a `site` are
+    /// labelled with its number, and a companion sends none.
+    pub(crate) fn assemble(
+        &self,
+        module: &Module<'_>,
+        assembler: &mut Assembler,
+        site: Option<u32>,
+    ) -> Result<Vec<(Address, u32)>, ValueError> {
+        let (arch, trap, mark) = (module.binary.arch(), self.placement.trap, assembler.next_mark());
+        let mut traps = vec![(trap, assembler.hit((arch, trap), &self.request, mark, site)?)];
+        for (address, taken) in &self.detours {
+            traps.push((*address, assembler.mark((arch, *address), taken, mark)?));
+        }
+        Ok(traps)
+    }
+}
