@@ -22,6 +22,8 @@ pub(crate) const TESTS: &[&str] = &[
     "libc++-22-dev",
     "libc++abi-22-dev",
     "golang-go",
+    "gcc-aarch64-linux-gnu",
+    "gcc-powerpc64le-linux-gnu",
 ];
 /// What boots the virtual machine.
 pub(crate) const VM: &[&str] = &["qemu-system-x86", "busybox-static", "cpio"];

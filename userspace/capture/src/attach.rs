@@ -11,6 +11,7 @@ use std::thread;
 
 use adit_abi::{Control, Cookie};
 use adit_probe::Traps;
+use adit_symbols::Arch;
 
 use crate::error::Doing;
 use crate::kernel::bpf::{self, Attach};
@@ -51,6 +52,12 @@ struct Attachment {
 impl Attachments {
     /// Keeps only each binary's descriptor, so that its mapping and debug information can go.
     pub(crate) fn new(engine: Arc<Engine>, traps: Vec<Traps>) -> Result<Self, Error> {
+        if let Some(foreign) = traps.iter().find(|traps| traps.binary.arch() != Arch::HOST) {
+            let path = foreign.binary.path().display();
+            return Err(Error::Target(format!(
+                "{path} is not a 64-bit program for this machine's processor"
+            )));
+        }
         let file = |Traps { binary, at }| {
             let (offsets, plans) =
                 at.into_iter().rev().map(|(offset, plan)| (offset.0, plan)).unzip();

@@ -29,6 +29,8 @@ const X86_64_SLOTS: [(Register, &[&str]); 20] = [
     (X86_64::RSP, &["rsp", "esp"]),
 ];
 
+/// DWARF has no number for it, so this is one that it does not use.
+const PPC64_NIP: Register = Register(u16::MAX - 1);
 const NONE: Register = Register(u16::MAX);
 
 /// What the compiler needs to know of an instruction set's registers.
@@ -50,6 +52,8 @@ impl Registers for Arch {
         let index = match self {
             Self::X86_64 => X86_64_SLOTS.iter().position(|&(r, _)| r == register && r != NONE),
             Self::Arm64 => (register.0 <= AArch64::PC.0).then_some(register.0.into()),
+            Self::Ppc64le if register == PPC64_NIP => Some(32),
+            Self::Ppc64le => (register.0 < 32).then_some(register.0.into()),
             Self::Other => None,
         };
         index.map(|index| Slot(index as u8))
@@ -73,6 +77,11 @@ impl Registers for Arch {
                 }
                 _ => None,
             },
+            Self::Ppc64le if name == "nip" => Some((PPC64_NIP, 8)),
+            Self::Ppc64le => {
+                let number = name.strip_prefix("gpr").or(name.strip_prefix('r'))?.parse().ok()?;
+                (number < 32).then_some((Register(number), 8))
+            }
             Self::Other => None,
         }
     }
@@ -81,16 +90,22 @@ impl Registers for Arch {
         match self {
             Self::X86_64 => "%ax %bx %cx %dx %si %di %bp %sp %ip %flags and %r8 to %r15",
             Self::Arm64 => "%x0 to %x30, %lr, %sp and %pc",
+            Self::Ppc64le => "%gpr0 to %gpr31, and %nip",
             Self::Other => "not known for this architecture",
         }
     }
 
     fn instruction_pointer(self) -> Register {
-        if self == Self::Arm64 { AArch64::PC } else { X86_64::RA }
+        match self {
+            Self::Arm64 => AArch64::PC,
+            Self::Ppc64le => PPC64_NIP,
+            _ => X86_64::RA,
+        }
     }
 
     fn preserves(self, register: Register) -> bool {
         match self {
+            Self::Ppc64le => (14..32).contains(&register.0),
             Self::Arm64 => (AArch64::X19..=AArch64::X29).contains(&register),
             _ => {
                 matches!(register, X86_64::RBX | X86_64::RBP)
@@ -100,6 +115,10 @@ impl Registers for Arch {
     }
 
     fn stack_pointer(self) -> Register {
-        if self == Self::Arm64 { AArch64::SP } else { X86_64::RSP }
+        match self {
+            Self::Arm64 => AArch64::SP,
+            Self::Ppc64le => Register(1),
+            _ => X86_64::RSP,
+        }
     }
 }

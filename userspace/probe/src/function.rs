@@ -13,6 +13,8 @@ use crate::x86::{Code, Hints};
 
 pub(crate) struct Function<'d> {
     pub(crate) entry: Address,
+    /// The first instruction that every call runs. On ppc64, local calls skip the two at the entry.
+    pub(crate) common_entry: Address,
     /// All of its code, the cold part included.
     pub(crate) ranges: Vec<Range<Address>>,
     /// The function itself, then its blocks and inlined instances, each before those within it.
@@ -108,7 +110,15 @@ impl<'d> Function<'d> {
 
         let code = decode(module, entry, &ranges, &hints);
         let marks_statements = optimized && producer.starts_with("GNU ") && !assembly;
-        Self { entry, ranges, blocks, optimized, marks_statements, code }
+        Self {
+            entry,
+            common_entry: common_entry(module, entry),
+            ranges,
+            blocks,
+            optimized,
+            marks_statements,
+            code,
+        }
     }
 
     /// The function at `entry`, of which only the symbols or the unwinding tables know.
@@ -121,7 +131,15 @@ impl<'d> Function<'d> {
             &ranges,
             &Hints { entered_from_outside: true, ..Hints::default() },
         );
-        Self { entry, ranges, blocks: Vec::new(), optimized: true, marks_statements: false, code }
+        Self {
+            entry,
+            common_entry: common_entry(module, entry),
+            ranges,
+            blocks: Vec::new(),
+            optimized: true,
+            marks_statements: false,
+            code,
+        }
     }
 
     pub(crate) fn die(&self) -> Option<Die<'d>> {
@@ -141,7 +159,7 @@ impl<'d> Function<'d> {
     /// Where its frame is complete, if that is known.
     pub(crate) fn prologue_end(&self) -> Option<Address> {
         let rows = self.rows().ok()?;
-        let mut body = rows.iter().filter(|row| row.view.address > self.entry);
+        let mut body = rows.iter().filter(|row| row.view.address > self.common_entry);
         let stated = rows.iter().find(|row| row.ends_prologue);
         stated.or_else(|| body.next().filter(|_| !self.optimized)).map(|row| row.view.address)
     }
@@ -196,6 +214,12 @@ pub(crate) fn without_clone_suffix(symbol: &str) -> &str {
         .split_once('.')
         .filter(|(_, suffix)| is_clone(suffix))
         .map_or(symbol, |(original, _)| original)
+}
+
+fn common_entry(module: &Module<'_>, entry: Address) -> Address {
+    let symbol = (module.binary.arch() == Arch::Ppc64le)
+        .then(|| module.symbols().functions_at(entry).next());
+    entry + symbol.flatten().map_or(0, |symbol| symbol.local_entry.into())
 }
 
 fn decode(

@@ -20,7 +20,17 @@ use crate::{Address, Error, FileOffset, Frames, Root, Symbols};
 pub enum Arch {
     X86_64,
     Arm64,
+    Ppc64le,
     Other,
+}
+
+impl Arch {
+    /// That of the machine which this runs on.
+    pub const HOST: Self = cfg_select! {
+        target_arch = "x86_64" => Self::X86_64,
+        target_arch = "aarch64" => Self::Arm64,
+        _ => Self::Other,
+    };
 }
 
 /// An executable or shared library.
@@ -60,6 +70,7 @@ impl Binary {
         let arch = match object.architecture() {
             Architecture::X86_64 => Arch::X86_64,
             Architecture::Aarch64 => Arch::Arm64,
+            Architecture::PowerPc64 if object.is_little_endian() => Arch::Ppc64le,
             _ => Arch::Other,
         };
         let segments = match &object {

@@ -35,6 +35,9 @@ pub struct Symbol<'a> {
     pub size: u64,
     /// What it names.
     pub kind: SymbolKind,
+    /// On ppc64, how many bytes in its local entry is. Calls from its own binary go there, and
+    /// the others pass through it.
+    pub local_entry: u8,
 }
 
 impl Symbol<'_> {
@@ -168,7 +171,7 @@ pub(crate) fn exports(elf: &Elf, name: &str) -> bool {
 }
 
 fn defined<'a>(symbol: impl ObjectSymbol<'a>) -> Option<Symbol<'a>> {
-    let SymbolFlags::Elf { st_info, .. } = symbol.flags() else { return None };
+    let SymbolFlags::Elf { st_info, st_other } = symbol.flags() else { return None };
     let kind = match st_info & 0xf {
         _ if symbol.is_undefined() => return None,
         elf::STT_FUNC => SymbolKind::Function,
@@ -178,5 +181,12 @@ fn defined<'a>(symbol: impl ObjectSymbol<'a>) -> Option<Symbol<'a>> {
         _ => return None,
     };
     let name = symbol.name().ok()?.split('@').next()?;
-    Some(Symbol { address: Address(symbol.address()), name, size: symbol.size(), kind })
+    let local_entry = (1u8 << (st_other >> elf::STO_PPC64_LOCAL_BIT)) & !3;
+    Some(Symbol {
+        address: Address(symbol.address()),
+        name,
+        size: symbol.size(),
+        kind,
+        local_entry,
+    })
 }

@@ -67,7 +67,8 @@ impl Wanted<'_> {
     ) -> Result<Vec<Instances<'d>>, Error> {
         let Some(info) = module.debug_info()? else { return Ok(Vec::new()) };
         let qualified = QualifiedName::parse(self.name);
-        let mut named = info.named(qualified.leaf())?;
+        let named = qualified.entry_names().into_iter().map(|name| info.named(&name));
+        let mut named = named.collect::<Result<Vec<_>, _>>()?.concat();
         named.retain(|&die| die.tag() == gimli::DW_TAG_subprogram && qualified.matches_entry(die));
         let mut dies = info.with_instances(named)?;
         // A deleting destructor calls the one that the source has.
@@ -187,6 +188,7 @@ pub(super) fn at_offset<'d>(
 }
 
 fn own_entry<'d>(function: &Arc<Function<'d>>, address: Address) -> Point<'d> {
+    let address = if address == function.entry { function.common_entry } else { address };
     Point::new(function, View::first(address), 0, Kind::Entry)
 }
 

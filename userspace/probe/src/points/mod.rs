@@ -56,7 +56,7 @@ impl<'d> Point<'d> {
 
     /// The entry of the function that this is in.
     pub(crate) fn function_entry(&self) -> Self {
-        Self::new(&self.function, View::first(self.function.entry), 0, Kind::Entry)
+        Self::new(&self.function, View::first(self.function.common_entry), 0, Kind::Entry)
     }
 
     /// A function's entry, or the end of its prologue if the parameters can be read only there.
@@ -101,7 +101,7 @@ impl<'d> Point<'d> {
 
     /// Whether the stack and registers are as the caller left them.
     pub(crate) fn is_function_entry(&self) -> bool {
-        self.view.address == self.function.entry
+        [self.function.entry, self.function.common_entry].contains(&self.view.address)
     }
 }
 

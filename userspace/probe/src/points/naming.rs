@@ -49,9 +49,19 @@ impl QualifiedName {
         Self { parts, parameters, rooted }
     }
 
-    /// The function's own name, as the debug information has it.
+    /// The function's own name.
     pub(super) fn leaf(&self) -> &str {
         self.parts.last().map_or("", |(name, _)| name)
+    }
+
+    /// What the debug information may call it. That numbers the closures of a function, and Rust's
+    /// first mangling does not.
+    pub(super) fn entry_names(&self) -> Vec<String> {
+        const MAX_CLOSURES: usize = 32;
+        match self.leaf() {
+            "{{closure}}" => (0..MAX_CLOSURES).map(|number| format!("{{closure#{number}}}")).collect(),
+            leaf => vec![leaf.to_owned()],
+        }
     }
 
     /// Whether this means the function that has the mangled name `symbol`.
