@@ -18,6 +18,7 @@ mod debug_files;
 mod differential;
 mod entries;
 mod errors;
+mod inspect;
 mod lines;
 mod moves;
 mod real_programs;

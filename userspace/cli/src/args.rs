@@ -39,6 +39,8 @@ pub(crate) enum Command {
     /// Print each hit of some probes, with the values that they name
     #[command(after_help = TRACE_HELP, override_usage = "adit trace [OPTIONS] <PROBE>... <-p PID | --cgroup PATH | -a | -- COMMAND...>")]
     Trace(Trace),
+    /// List the functions, lines and variables that can be probed, or define probes for tracefs
+    Probe(crate::probe::Args),
 }
 
 #[derive(Args)]

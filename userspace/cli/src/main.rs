@@ -3,6 +3,7 @@
 mod args;
 mod messages;
 mod print;
+mod probe;
 mod trace;
 
 use std::process::ExitCode;
@@ -16,6 +17,7 @@ fn main() -> ExitCode {
     messages::init(cli.verbose);
     let result = match cli.command {
         Command::Trace(args) => trace::run(args),
+        Command::Probe(args) => probe::run(args),
     };
     result.unwrap_or_else(|error| {
         log::error!("{error:#}");

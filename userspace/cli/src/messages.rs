@@ -26,12 +26,22 @@ pub(crate) fn init(verbose: u8) {
 /// Writes a message in one piece, so that it does not mix with the traced command's. Messages
 /// quote paths and names from files, so control characters are escaped.
 pub(crate) fn say(message: impl Display) {
-    let mut text = String::new();
-    for c in format!("{message}\n").chars() {
-        if c.is_control() && c != '\n' { text.extend(c.escape_debug()) } else { text.push(c) }
-    }
+    let text = printable(&format!("{message}\n"), &['\n']);
     // With standard error gone, there is nobody to tell.
     let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// `raw` with its control characters escaped, apart from those `kept`.
+pub(crate) fn printable(raw: &str, kept: &[char]) -> String {
+    let mut text = String::new();
+    for c in raw.chars() {
+        if c.is_control() && !kept.contains(&c) {
+            text.extend(c.escape_debug())
+        } else {
+            text.push(c)
+        }
+    }
+    text
 }
 
 impl Log for Messages {

@@ -28,6 +28,7 @@
 mod arch;
 mod error;
 mod function;
+pub mod inspect;
 mod module;
 mod plan;
 mod points;

@@ -192,15 +192,19 @@ impl<'d> Resolver<'_, 'd> {
     }
 
     fn error(&self, error: ValueError, scope: Option<&Scope<'_, 'd>>) -> Error {
-        let place = &self.probe.place;
-        Error::Probe(match (error, scope) {
-            (ValueError::Invalid(message), _) => format!("at {place}: {message}"),
-            (ValueError::NoVariable(name), None) => format!("no variable `{name}` at {place}"),
-            (ValueError::NoVariable(name), Some(scope)) => {
-                format!("no variable `{name}` at {place}\n  {}", alternatives(scope, &name))
-            }
-        })
+        explain(&self.probe.place, error, scope)
     }
+}
+
+/// Why a value of the probe at `place` means nothing, and what would in `scope`.
+pub(crate) fn explain(place: &str, error: ValueError, scope: Option<&Scope<'_, '_>>) -> Error {
+    Error::Probe(match (error, scope) {
+        (ValueError::Invalid(message), _) => format!("at {place}: {message}"),
+        (ValueError::NoVariable(name), None) => format!("no variable `{name}` at {place}"),
+        (ValueError::NoVariable(name), Some(scope)) => {
+            format!("no variable `{name}` at {place}\n  {}", alternatives(scope, &name))
+        }
+    })
 }
 
 /// What can be named where `typed` cannot.
@@ -231,12 +235,18 @@ fn alternatives(scope: &Scope<'_, '_>, typed: &str) -> String {
 }
 
 /// `libshop.so:handle+0x14`
-fn describe(module: &Module<'_>, point: &Point<'_>) -> String {
-    let address = point.view.address;
+fn describe<'d>(module: &Module<'d>, point: &Point<'d>) -> String {
     let file = module.binary.path().file_name().unwrap_or_default().display().to_string();
+    let (name, offset) = symbolic(module, point);
+    format!("{}:{}+{offset:#x}", file.escape_debug(), name.escape_debug())
+}
+
+/// The symbol that a point is in, and how far.
+pub(crate) fn symbolic<'d>(module: &Module<'d>, point: &Point<'d>) -> (&'d str, u64) {
+    let address = point.view.address;
     let symbol =
         module.symbols().function_around(address).map(|symbol| (symbol.name, symbol.address));
     let by_dwarf = || Some((point.function.die()?.name()?, point.function.entry));
     let (name, start) = symbol.or_else(by_dwarf).unwrap_or(("", Address(0)));
-    format!("{}:{}+{:#x}", file.escape_debug(), name.escape_debug(), address - start)
+    (name, address - start)
 }

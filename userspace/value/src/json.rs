@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use serde_core::Serializer as _;
+use serde_core::{Serialize, Serializer as _};
 use serde_json::Serializer;
 use serde_json::ser::Formatter;
 
@@ -11,6 +11,13 @@ use crate::{Format, Name};
 
 /// `{"id":7,"name":"Ada","next":"0x0","note":{"unavailable":"optimized out"}}`
 pub struct Json;
+
+impl Json {
+    /// Writes any other JSON with the same escapes.
+    pub fn write(value: &impl Serialize, out: impl Write) -> io::Result<()> {
+        Ok(value.serialize(&mut Serializer::with_formatter(out, TerminalSafe))?)
+    }
+}
 
 impl Format for Json {
     const SEPARATOR: &'static [u8] = b",";

@@ -45,6 +45,12 @@ impl Glob {
             glob.tokens += 1;
         }
     }
+
+    pub(crate) fn matches(&self, text: &[u8]) -> bool {
+        let step =
+            |state: u64, &byte| (state & self.rows[usize::from(byte)]) << 1 | state & self.stars;
+        text.iter().fold(1, step) >> self.tokens & 1 != 0
+    }
 }
 
 /// The bytes of the class that follows a `[`, and what follows it. `None` if it is never closed.

@@ -1,6 +1,7 @@
 //! Where a line of source begins to run.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -17,16 +18,16 @@ use crate::function::{Function, declaration};
 use crate::module::Module;
 
 /// A source file, as one unit's line table numbers it.
-struct Source<'d> {
+pub(crate) struct Source<'d> {
     unit: Unit<'d>,
-    path: PathBuf,
+    pub(crate) path: PathBuf,
     /// One file can have several numbers.
     numbers: Vec<u64>,
 }
 
 impl<'d> Source<'d> {
     /// The files of `unit` that `typed` could mean.
-    fn all(unit: Unit<'d>, typed: &Path) -> Vec<Self> {
+    pub(crate) fn all(unit: Unit<'d>, typed: &Path) -> Vec<Self> {
         let mut by_path = BTreeMap::<_, Vec<_>>::new();
         let named = unit.files_named(typed.file_name().unwrap_or_default().as_bytes());
         for (number, path) in named.into_iter().filter(|(_, path)| is_path_of(path, typed)) {
@@ -35,22 +36,40 @@ impl<'d> Source<'d> {
         by_path.into_iter().map(|(path, numbers)| Self { unit, path, numbers }).collect()
     }
 
+    /// The file at exactly `path`, in the unit of `function`.
+    pub(crate) fn of(function: &Function<'d>, path: &Path) -> Option<Self> {
+        Self::all(function.die()?.unit(), path).into_iter().find(|source| source.path == path)
+    }
+
+    /// The lines with a statement in `function`, of the source function on line `declared`.
+    pub(crate) fn own_lines(
+        &self,
+        function: &Function<'d>,
+        declared: u64,
+    ) -> Result<BTreeSet<u64>, Error> {
+        let owners = Owners::new(function, &self.path);
+        let rows = function.rows()?.into_iter().filter(|row| self.begins_statement(row));
+        let own =
+            |line: &u64| owners.of(*line).first().is_some_and(|&(first, _)| first == declared);
+        Ok(rows.map(|row| row.line).filter(own).collect())
+    }
+
     fn begins_statement(&self, row: &Row) -> bool {
         row.is_statement && row.line != 0 && self.numbers.contains(&row.file)
     }
 
-    fn statements(&self) -> Result<impl Iterator<Item = &'d Row>, Error> {
+    pub(crate) fn statements(&self) -> Result<impl Iterator<Item = &'d Row>, Error> {
         Ok(self.unit.lines()?.rows().iter().filter(|row| self.begins_statement(row)))
     }
 
-    /// The functions that have a statement on `line`.
-    fn functions(
+    /// The functions that have a statement on any of `lines`.
+    pub(crate) fn functions(
         &self,
         module: &'d Module<'d>,
-        line: u64,
+        lines: RangeInclusive<u64>,
     ) -> Result<Vec<Arc<Function<'d>>>, Error> {
         let mut dies = BTreeMap::new();
-        for row in self.statements()?.filter(|row| row.line == line) {
+        for row in self.statements()?.filter(|row| lines.contains(&row.line)) {
             dies.extend(self.unit.function_at(row.view.address)?.map(|die| (die.id(), die)));
         }
         Ok(dies.into_values().filter_map(|die| module.function(die)).collect())
@@ -107,7 +126,9 @@ pub(super) fn in_file<'d>(
     let mut found = Vec::new();
     for (source, lines) in sources.iter().zip(&lines) {
         if let Some(&next) = lines.range(line..).next() {
-            found.extend(source.functions(module, next)?.into_iter().map(|f| (source, f, next)));
+            found.extend(
+                source.functions(module, next..=next)?.into_iter().map(|f| (source, f, next)),
+            );
         }
     }
     if let Some((source, name, declared)) = found.iter().find_map(|(source, function, next)| {
@@ -151,15 +172,8 @@ pub(super) fn in_function<'d>(
     for (function, routines) in wanted.instances(module)? {
         let declarations = routines.iter().filter_map(|&r| declaration(function.blocks[r].die));
         for (path, declared) in declarations.collect::<BTreeSet<_>>() {
-            let Some(unit) = function.die().map(|die| die.unit()) else { continue };
-            let Some(source) = Source::all(unit, &path).into_iter().find(|s| s.path == path) else {
-                continue;
-            };
-            let owners = Owners::new(&function, &path);
-            let rows = function.rows()?.into_iter().filter(|row| source.begins_statement(row));
-            let own =
-                |line: &u64| owners.of(*line).first().is_some_and(|&(first, _)| first == declared);
-            let lines: BTreeSet<_> = rows.map(|row| row.line).filter(own).collect();
+            let Some(source) = Source::of(&function, &path) else { continue };
+            let lines = source.own_lines(&function, declared)?;
 
             let line = declared.saturating_add(below);
             match lines.range(line..).next() {
@@ -210,7 +224,7 @@ fn opened_function<'d>(
     in_head.then_some((function.blocks[routine].die.name()?, declared))
 }
 
-fn line_starts<'d>(
+pub(crate) fn line_starts<'d>(
     function: &Arc<Function<'d>>,
     source: &Source<'d>,
     line: u64,

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use adit_symbols::dwarf::View;
 
-pub(crate) use self::lines::file_names;
+pub(crate) use self::lines::{Source, file_names, line_starts};
 use self::starts::Start;
 use crate::Error;
 use crate::function::{Block, Function};

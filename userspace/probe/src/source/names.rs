@@ -46,6 +46,12 @@ impl<'d> Scope<'_, 'd> {
         names
     }
 
+    /// The declaration that one of [`variable_names`](Self::variable_names) stands for.
+    pub(crate) fn local(&self, name: &str) -> Option<Die<'d>> {
+        let is_meant = |v: &Named<'d>| v.reach != Reach::NotYet && v.die.name() == Some(name);
+        self.locals(self.point.routine).into_iter().rfind(is_meant).map(|variable| variable.die)
+    }
+
     /// The variables of `routine` whose blocks may be around the point, each after those it hides.
     pub(super) fn locals(&self, routine: usize) -> Vec<Named<'d>> {
         let address = self.point.view.address;

@@ -11,3 +11,4 @@ mod trap;
 pub(crate) use code::{Code, Hints};
 pub(crate) use jumps::{JumpTargets, leads_to};
 pub(crate) use placement::place;
+pub(crate) use trap::Trap;

@@ -4,7 +4,7 @@
 
 /// How the trapped instruction gets run, the cheapest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Trap {
+pub(crate) enum Trap {
     /// The kernel does its work itself.
     Emulated,
     /// The kernel runs a copy under the debug trap. It costs three to fifteen times as much.
@@ -17,7 +17,7 @@ pub(super) enum Trap {
 
 impl Trap {
     /// The fate of the instruction that `code` starts with. Like the kernel, this goes by its bytes.
-    pub(super) fn of(code: &[u8]) -> Self {
+    pub(crate) fn of(code: &[u8]) -> Self {
         let code = &code[offset(code)..];
         let is_prefix = |byte: &&u8| matches!(byte, 0x26 | 0x2e | 0x36 | 0x3e | 0x40..=0x4f | 0x64..=0x67 | 0xf0 | 0xf2 | 0xf3);
         let (prefixes, rest) = code.split_at(code.iter().take_while(is_prefix).count());

@@ -1,0 +1,79 @@
+//! `-L`
+
+use std::fs;
+
+use super::{SOURCE, json, line, place, probe, program, text};
+use crate::matrix::CLANG;
+use crate::support::{Program, require, tests_dir};
+
+#[test]
+fn a_function_is_listed_from_its_name_to_its_brace() {
+    require!();
+    let path = tests_dir().join("programs").join(SOURCE);
+    let listing = text(program(), &["-L", "settle"]);
+    assert_eq!(listing[0], format!("<settle@{}:0>", path.display()));
+    assert_eq!(listing.len(), 2 + line("end") - line("settle"));
+    let listed = |marker| &listing[1 + line(marker) - line("settle")];
+    assert!(listed("settle").starts_with("      0  OPAQUE long settle("));
+    assert!(listed("comment").starts_with("             // Nothing"));
+    assert_eq!(listed("inlined"), "      5      audit(1); // @inlined");
+}
+
+#[test]
+fn a_line_is_numbered_exactly_if_it_takes_a_probe() {
+    require!(CLANG);
+    for (compiler, level) in [("gcc", "-O0"), ("gcc", "-O2"), (CLANG, "-O2")] {
+        let program = Program::new("inspected").compiler(compiler).flags(&[level]).build();
+        for (subject, key) in
+            [(SOURCE, "line"), ("settle", "relative_line"), ("audit", "relative_line")]
+        {
+            for listed in json(&program, &["-L", subject]) {
+                let point = format!("{subject}:{}", listed[key]);
+                let accepted = probe(&program, &["-V", &point]).status.success();
+                assert_eq!(listed["probeable"], accepted, "{point}, {compiler} {level}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_range_is_a_count_or_a_last_line() {
+    require!();
+    let lines = |span: &str| {
+        Vec::from_iter(json(program(), &["-L", span]).iter().map(|l| l["line"].clone()))
+    };
+    let expected = [line("fee"), line("consume")];
+    assert_eq!(lines("settle:3+2"), expected);
+    assert_eq!(lines("settle@inspected.c:3-4"), expected);
+    assert_eq!(lines(&format!("{}+2", place("fee"))), expected);
+    probe(program(), &["-L", "settle:99"]).assert_exit(1).assert_mentions(&["no line 99"]);
+    probe(program(), &["-L", "setle"]).assert_exit(1).assert_mentions(&["settle"]);
+    probe(program(), &["-L", "inspectd.c"]).assert_exit(1).assert_mentions(&[SOURCE]);
+    for malformed in ["", "settle:4-2", "settle:0+0", "settle+4", "settle:2+18446744073709551615"] {
+        probe(program(), &["-L", malformed]).assert_exit(2);
+    }
+}
+
+#[test]
+fn moved_source_lists_the_same_with_crlf_and_a_bom_and_without_control_characters() {
+    require!();
+    let sources = tests_dir().join("programs");
+    let remap = format!("-fdebug-prefix-map={}=/no/such/build", sources.display());
+    let moved = Program::new("inspected").flags(&[&remap]).build();
+    probe(&moved, &["-L", SOURCE]).assert_exit(1).assert_mentions(&["/no/such/build", "-s"]);
+
+    let clean = fs::read_to_string(sources.join(SOURCE)).expect("the source is there");
+    let directory = tempfile::tempdir().expect("there is a temporary folder");
+    let args = ["-L", SOURCE, "-s", directory.path().to_str().expect("the path is UTF-8")];
+    let write = |source: String| {
+        fs::write(directory.path().join(SOURCE), source).expect("the folder is writable")
+    };
+    write(format!("\u{feff}{}", clean.replace('\n', "\r\n")));
+    assert_eq!(text(&moved, &args)[1..], text(program(), &args[..2])[1..]);
+
+    write(clean.replace("Nothing", "\x1b[2J\r\u{9b}"));
+    for args in [&args[..], &[&args[..], &["--json"]].concat()] {
+        let listing = text(&moved, args).concat();
+        assert!(listing.contains("[2J") && !listing.contains(char::is_control), "{listing:?}");
+    }
+}

@@ -1,0 +1,67 @@
+//! The command line of `adit probe`.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use adit_probe::Probe;
+use adit_probe::inspect::{NameFilter, Span};
+use clap::ArgGroup;
+
+const HELP: &str = "\
+Examples:
+  adit probe -x ./orders -F 'handle*'
+  adit probe -x ./orders -L handle
+  adit probe -p 812 -V orders.c:57
+  adit probe -x ./orders -D 'handle req->id qty'";
+
+#[derive(clap::Args)]
+#[command(
+    after_help = HELP,
+    group = ArgGroup::new("question").required(true),
+    group = ArgGroup::new("program").required(true).multiple(true),
+)]
+pub(crate) struct Args {
+    /// List the functions whose names pass a filter [default: !_*]
+    #[arg(short = 'F', long, value_name = "FILTER", group = "question", value_parser = NameFilter::from_str)]
+    pub(super) funcs: Option<Option<NameFilter>>,
+
+    /// List source, and number the lines that take a probe: FUNC|FILE[:FIRST[+COUNT|-LAST]]
+    #[arg(short = 'L', long, value_name = "LINES", group = "question", value_parser = Span::from_str)]
+    pub(super) line: Option<Span>,
+
+    /// List the variables at a function or line
+    #[arg(short = 'V', long, value_name = "POINT", group = "question", value_parser = Probe::from_str)]
+    pub(super) vars: Vec<Probe>,
+
+    /// Print a probe as tracefs's uprobe_events takes it
+    #[arg(short = 'D', long, value_name = "PROBE", group = "question", value_parser = Probe::from_str)]
+    pub(super) definition: Vec<Probe>,
+
+    /// Look in this executable or library
+    #[arg(short = 'x', long = "exec", value_name = "FILE", group = "program")]
+    pub(super) file: Option<PathBuf>,
+
+    /// Look in this process's executable, then in its libraries
+    #[arg(short, long, group = "program")]
+    pub(super) pid: Option<u32>,
+
+    /// With -F or -V, list only the names that pass: patterns joined by ! & | ( )
+    #[arg(long, conflicts_with_all = ["line", "definition"], value_parser = NameFilter::from_str)]
+    pub(super) filter: Option<NameFilter>,
+
+    /// With -L, look for source files under this directory
+    #[arg(short, long, value_name = "DIR")]
+    pub(super) source: Option<PathBuf>,
+
+    /// With -V, list global variables too
+    #[arg(long, conflicts_with_all = ["funcs", "line", "definition"])]
+    pub(super) externs: bool,
+
+    /// With -V, show where in the function each variable can be read
+    #[arg(long, conflicts_with_all = ["funcs", "line", "definition"])]
+    pub(super) range: bool,
+
+    /// Write one JSON object a line
+    #[arg(long)]
+    pub(super) json: bool,
+}

@@ -1,0 +1,82 @@
+//! Answers as JSON, one object a line.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use adit_probe::inspect::{Definition, Line, Listing, Variable};
+use adit_value::Json;
+use serde_json::{Value, json};
+
+use super::Answer;
+
+pub(super) fn write(answer: &Answer<'_>, out: &mut dyn Write) -> io::Result<()> {
+    let objects = match answer {
+        Answer::Function { binary, name } => {
+            vec![json!({"function": name, "binary": path(binary)})]
+        }
+        Answer::Listing(listing) => listing.lines.iter().map(|own| line(listing, own)).collect(),
+        Answer::Variables { place, sites, with_ranges } => {
+            Vec::from_iter(sites.iter().map(|site| {
+                let variables =
+                    Value::from_iter(site.variables.iter().map(|v| variable(v, *with_ranges)));
+                json!({
+                    "point": place,
+                    "address": site.address.to_string(),
+                    "symbol": site.symbol,
+                    "offset": site.offset,
+                    "variables": variables,
+                })
+            }))
+        }
+        Answer::Definition(own) => vec![definition(own)],
+    };
+    objects.iter().try_for_each(|object| {
+        Json::write(object, &mut *out)?;
+        writeln!(out)
+    })
+}
+
+fn line(listing: &Listing, line: &Line) -> Value {
+    let mut object = json!({
+        "file": path(&listing.path),
+        "line": line.line,
+        "probeable": line.probeable,
+        "text": line.text,
+    });
+    if let Some(function) = &listing.function {
+        object["function"] = json!(function);
+        object["relative_line"] = json!(line.number);
+    }
+    object
+}
+
+fn variable(variable: &Variable, with_ranges: bool) -> Value {
+    let mut object = json!({"name": variable.name, "type": variable.type_name});
+    if with_ranges {
+        object["ranges"] =
+            variable.ranges.iter().map(|range| json!([range.start, range.end])).collect();
+    }
+    if let Some(unreadable) = &variable.unreadable {
+        object["unavailable"] = json!(unreadable.reason);
+        if let Some((file, line)) = &unreadable.readable_at {
+            object["readable_at"] = json!({"file": path(file), "line": line});
+        }
+    }
+    object
+}
+
+fn definition(definition: &Definition) -> Value {
+    let values = definition.values.iter().map(|value| (&*value.name, &*value.argument));
+    json!({
+        "group": definition.group,
+        "event": definition.event,
+        "binary": path(&definition.path),
+        "file_offset": definition.offset.0,
+        "values": Value::from_iter(values),
+        "definition": definition.to_string(),
+    })
+}
+
+fn path(path: &Path) -> Value {
+    path.to_string_lossy().into()
+}

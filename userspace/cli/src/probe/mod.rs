@@ -1,0 +1,77 @@
+//! `adit probe`
+
+mod args;
+mod json;
+mod text;
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use adit_capture::{Scope, Target};
+use adit_probe::inspect::{self, Definition, Listing, Variables};
+use adit_symbols::{Binary, Root};
+use anyhow::{Context, Result, bail};
+
+pub(crate) use self::args::Args;
+
+/// As in perf, `-F` alone leaves out the names that are reserved for the implementation.
+const DEFAULT_FUNCTIONS: &str = "!_*";
+
+/// One part of the output.
+enum Answer<'a> {
+    Function { binary: &'a Path, name: &'a str },
+    Listing(Listing),
+    Variables { place: &'a str, sites: Vec<Variables>, with_ranges: bool },
+    Definition(Definition),
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    let program = program(&args)?;
+    let mut answers = Vec::new();
+    if let Some(pattern) = &args.funcs {
+        let default = DEFAULT_FUNCTIONS.parse()?;
+        let first = pattern.as_ref().or(args.filter.as_ref()).unwrap_or(&default);
+        for binary in &program {
+            let mut names = inspect::functions(binary, first);
+            names.retain(|name| args.filter.as_ref().is_none_or(|filter| filter.accepts(name)));
+            answers.extend(
+                names.into_iter().map(|name| Answer::Function { binary: binary.path(), name }),
+            );
+        }
+    }
+    if let Some(span) = &args.line {
+        let listings = inspect::lines(&program, span, args.source.as_deref())?;
+        answers.extend(listings.into_iter().map(Answer::Listing));
+    }
+    for point in &args.vars {
+        let sites = inspect::variables(&program, point, args.filter.as_ref(), args.externs)?;
+        answers.push(Answer::Variables { place: point.name(), sites, with_ranges: args.range });
+    }
+    answers.extend(
+        inspect::definitions(&program, &args.definition)?.into_iter().map(Answer::Definition),
+    );
+
+    let mut out = BufWriter::new(io::stdout().lock());
+    let write = if args.json { json::write } else { text::write };
+    match answers.iter().try_for_each(|answer| write(answer, &mut out)).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
+        written => written.map(|()| ExitCode::SUCCESS).context("cannot write the output"),
+    }
+}
+
+/// The binaries to look in, in order.
+fn program(args: &Args) -> Result<Vec<Arc<Binary>>> {
+    let process = args.pid.map(|pid| Target::open(Scope::Processes(vec![pid]))).transpose()?;
+    Ok(match (process, &args.file) {
+        (Some(process), Some(file)) => vec![process.binary(file)?],
+        (Some(process), None) => process.programs()?.concat(),
+        (None, Some(file)) => {
+            let path =
+                file.canonicalize().with_context(|| format!("cannot open {}", file.display()))?;
+            vec![Arc::new(Binary::open(&path, Root::host()?)?)]
+        }
+        (None, None) => bail!("name a binary with -x, or a process with -p"),
+    })
+}

@@ -1,0 +1,240 @@
+//! Probes as lines for tracefs's `uprobe_events`, at their nominal addresses.
+
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{fmt, fs};
+
+use adit_symbols::dwarf::Die;
+use adit_symbols::{Binary, FileOffset};
+
+use super::fetch::Fetcher;
+use super::{Fetch, find, modules, undescribed};
+use crate::module::Module;
+use crate::points::Point;
+use crate::resolve::{explain, symbolic};
+use crate::source::Scope;
+use crate::syntax::{Argument, Expr, Position, Target};
+use crate::x86::Trap;
+use crate::{Error, Probe, request};
+
+/// The longest names that tracefs takes, less room for a suffix.
+const MAX_EVENT_NAME: usize = 56;
+const MAX_FIELD_NAME: usize = 28;
+
+/// One uprobe event. It displays as tracefs takes it.
+#[derive(Debug)]
+pub struct Definition {
+    /// `probe_`, and the binary's name.
+    pub group: String,
+    /// Its name in the group.
+    pub event: String,
+    /// The binary.
+    pub path: PathBuf,
+    /// Where the trap goes.
+    pub offset: FileOffset,
+    /// What it records.
+    pub values: Vec<Fetch>,
+}
+
+impl fmt::Display for Definition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { group, event, path, offset, values } = self;
+        write!(f, "p:{group}/{event} {}:{:#x}", path.display(), offset.0)?;
+        values.iter().try_for_each(|Fetch { name, argument }| write!(f, " {name}={argument}"))
+    }
+}
+
+/// A definition for each address of each of `probes`.
+///
+/// A value is left out, with a warning, where tracefs cannot fetch it. It is an error to name one
+/// that it can fetch nowhere.
+pub fn definitions(program: &[Arc<Binary>], probes: &[Probe]) -> Result<Vec<Definition>, Error> {
+    let modules = modules(program);
+    let (mut definitions, mut events) = (Vec::new(), Names::default());
+    for probe in probes {
+        let (module, mut points) = find(&modules, probe)?;
+        points.dedup_by_key(|point| point.view.address);
+        keep_safe(module, &mut points, &probe.place)?;
+        let path = path_for_tracefs(module.binary)?;
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        let group = identifier(
+            &format!("probe_{}", file.split(['.', '-']).next().unwrap_or("")),
+            MAX_EVENT_NAME,
+        );
+
+        let mut omitted = Vec::new();
+        for point in &points {
+            let (scope, address) = (Scope::new(module, point), point.view.address);
+            let outside = || Error::Probe(format!("{address} is not in {}", path.display()));
+            let offset = module.binary.file_offset(address).ok_or_else(outside)?;
+            let event = events.unique(identifier(&event_name(probe, &scope), MAX_EVENT_NAME));
+            if !point.false_arrivals().is_empty() {
+                log::warn!(
+                    "{event} also fires when a loop or a statement comes back to its address"
+                );
+            }
+            let fetcher = Fetcher {
+                arch: module.binary.arch(),
+                file_start: address.0.wrapping_sub(offset.0),
+            };
+            let (mut values, mut names) = (Vec::new(), Names::default());
+            for (key, expr) in expand(probe, &scope)? {
+                match fetch(&fetcher, &scope, probe, &key, &expr) {
+                    Ok(argument) => {
+                        values.push(Fetch { name: names.unique(field_name(&key, &expr)), argument })
+                    }
+                    Err(error) => omitted.push((key, event.clone(), error)),
+                }
+            }
+            definitions.push(Definition {
+                group: group.clone(),
+                event,
+                path: path.clone(),
+                offset,
+                values,
+            });
+        }
+
+        let is_named = |name: &str| {
+            probe.arguments.iter().any(|a| matches!(a, Argument::Value { key, .. } if key == name))
+        };
+        let is_nowhere =
+            |name: &str| omitted.iter().filter(|(key, ..)| key == name).count() >= points.len();
+        if let Some(index) = omitted.iter().position(|(key, ..)| is_named(key) && is_nowhere(key)) {
+            return Err(omitted.swap_remove(index).2);
+        }
+        omitted.iter().for_each(|(key, event, error)| log::warn!("{event} lacks `{key}`: {error}"));
+    }
+    Ok(definitions)
+}
+
+/// Drops the points where a trap would be refused, or could corrupt the program.
+fn keep_safe<'d>(
+    module: &Module<'d>,
+    points: &mut Vec<Point<'d>>,
+    place: &str,
+) -> Result<(), Error> {
+    const WHY: &str =
+        "the kernel cannot safely trap the instruction there; adit trace moves off it";
+    let is_unsafe = |point: &mut Point<'d>| {
+        let code = module.binary.bytes_from(point.view.address).unwrap_or_default();
+        point.function.code.is_some()
+            && match Trap::of(code) {
+                Trap::Emulated | Trap::SingleStepped => false,
+                Trap::Rewritten => !point.is_function_entry(),
+                Trap::Refused => true,
+            }
+    };
+    let dropped = Vec::from_iter(points.extract_if(.., is_unsafe).map(|point| point.view.address));
+    if points.is_empty() {
+        return Err(Error::Probe(format!("`{place}` has no definition: {WHY}")));
+    }
+    dropped
+        .iter()
+        .for_each(|address| log::warn!("`{place}` has no definition at {address}: {WHY}"));
+    Ok(())
+}
+
+/// tracefs opens a binary by its path, which must lead to the very file and be one word.
+fn path_for_tracefs(binary: &Binary) -> Result<PathBuf, Error> {
+    let path = binary.path();
+    let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
+    let is_plain =
+        |text: &str| !text.contains(|c: char| c.is_whitespace() || c.is_control() || c == '#');
+    let why = if !path.to_str().is_some_and(is_plain) {
+        "its path has a character that a definition cannot hold"
+    } else if fs::metadata(path).map(identity).ok() != binary.file().metadata().map(identity).ok() {
+        "it has been replaced or deleted, or is in another mount namespace"
+    } else {
+        return Ok(path.to_owned());
+    };
+    Err(Error::Probe(format!(
+        "tracefs cannot open {}: {why}\n  adit trace can probe it",
+        path.display()
+    )))
+}
+
+/// The probe's values by their keys, with `$params` and `$vars` spelt out.
+fn expand(probe: &Probe, scope: &Scope<'_, '_>) -> Result<Vec<(String, Expr)>, Error> {
+    let variable = |name: &str| (name.to_owned(), Expr::Name(name.to_owned()));
+    let mut values = Vec::new();
+    for argument in &probe.arguments {
+        match argument {
+            Argument::Value { key, expr } => values.push((key.clone(), expr.clone())),
+            _ if scope.routine().is_none() => return Err(undescribed(scope.module, &probe.place)),
+            Argument::Parameters => {
+                values.extend(scope.parameters().into_iter().filter_map(Die::name).map(variable))
+            }
+            Argument::Variables => values.extend(scope.variable_names().into_iter().map(variable)),
+        }
+    }
+    let mut seen = HashSet::new();
+    values.retain(|(key, _)| seen.insert(key.clone()));
+    Ok(values)
+}
+
+fn fetch(
+    fetcher: &Fetcher,
+    scope: &Scope<'_, '_>,
+    probe: &Probe,
+    key: &str,
+    expr: &Expr,
+) -> Result<String, Error> {
+    // Alone in a probe, a value has all of the record's fields.
+    let arguments = vec![Argument::Value { key: key.to_owned(), expr: expr.clone() }];
+    let draft = request::draft(scope, &Probe { arguments, ..probe.clone() }, None);
+    if let Some(error) = draft.errors.into_iter().flatten().next() {
+        return Err(explain(&probe.place, error, Some(scope)));
+    }
+    let layouts =
+        draft.values.iter().map(|(_, layout)| fetcher.argument(layout, &draft.request.fields));
+    layouts.collect::<Result<_, _>>().map_err(|why| {
+        Error::Probe(format!("tracefs cannot fetch `{key}` at {}: {why}", probe.place))
+    })
+}
+
+fn event_name(probe: &Probe, scope: &Scope<'_, '_>) -> String {
+    match &probe.target {
+        _ if probe.name != probe.place => probe.name.clone(),
+        Target::Function { name, position: Position::Line(line), .. } => format!("{name}_L{line}"),
+        Target::Function { name, .. } => name.clone(),
+        _ => {
+            let routine = scope.routine().and_then(Die::name);
+            routine.unwrap_or_else(|| symbolic(scope.module, scope.point).0).to_owned()
+        }
+    }
+}
+
+/// The name that was given, or else that of the member which is read.
+fn field_name(key: &str, expr: &Expr) -> String {
+    match expr {
+        Expr::Cast(value, _) => field_name(key, value),
+        Expr::Member(_, member) if key.contains(['.', '>']) => identifier(member, MAX_FIELD_NAME),
+        _ => identifier(key.trim_start_matches(['%', '$', '*', '&']), MAX_FIELD_NAME),
+    }
+}
+
+/// The nearest thing to `text` that is a C identifier.
+fn identifier(text: &str, limit: usize) -> String {
+    let lead = text.chars().next().is_none_or(|c| c.is_ascii_digit()).then_some('_');
+    let rest = text.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
+    lead.into_iter().chain(rest).take(limit).collect()
+}
+
+/// The names that are taken.
+#[derive(Default)]
+struct Names(HashSet<String>);
+
+impl Names {
+    /// Takes `base`, or else the first of `base_1`, `base_2` and so on that is free.
+    fn unique(&mut self, base: String) -> String {
+        let (mut name, mut suffix) = (base.clone(), 0);
+        while !self.0.insert(name.clone()) {
+            suffix += 1;
+            name = format!("{base}_{suffix}");
+        }
+        name
+    }
+}

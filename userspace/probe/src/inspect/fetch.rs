@@ -1,0 +1,103 @@
+//! A value as one of tracefs's fetch arguments, such as `+8(%di):s32`.
+//!
+//! tracefs starts from a register, a constant or an address in the file, and follows pointers at
+//! fixed offsets. It does no other arithmetic.
+
+use adit_symbols::Arch;
+use adit_value::{Layout, Scalar, ScalarKind};
+use gimli::{AArch64, Register, X86_64};
+
+use crate::plan::Field;
+use crate::term::{Node, Term};
+
+/// The longest array that tracefs records.
+const MAX_ITEMS: u64 = 64;
+
+const COMPUTED: &str = "it has to be computed, and tracefs only follows pointers";
+
+/// One value of a [`Definition`](super::Definition).
+#[derive(Debug)]
+pub struct Fetch {
+    /// The name of its field in the event.
+    pub name: String,
+    /// How to get it, and its type.
+    pub argument: String,
+}
+
+/// What a fetch argument depends on at one site.
+pub(super) struct Fetcher {
+    pub(super) arch: Arch,
+    /// The site's address less its file offset. `@+OFFSET` counts from there.
+    pub(super) file_start: u64,
+}
+
+impl Fetcher {
+    /// The argument for a value that a trace would carry in `fields`, or why there is none.
+    pub(super) fn argument<'a>(
+        &self,
+        layout: &'a Layout,
+        fields: &[Field],
+    ) -> Result<String, &'a str> {
+        let argument = match (layout, fields) {
+            (Layout::Unavailable(reason), _) => return Err(reason),
+            (Layout::Text { .. }, [Field::Comm]) => Some("$comm:string".to_owned()),
+            (Layout::Text { .. }, [Field::Text { address, .. }]) => {
+                self.memory(address).map(|memory| format!("{memory}:string"))
+            }
+            (Layout::Scalar(scalar), [Field::Word { value, size }]) => {
+                let ty = type_name(scalar)?;
+                self.word(value, *size).map(|word| format!("{word}:{ty}"))
+            }
+            (Layout::Array(item), [Field::Bytes { address, len, .. }]) => {
+                let count = len.constant().and_then(|len| len.checked_div(item.size.into()));
+                let count =
+                    count.filter(|&count| count <= MAX_ITEMS).ok_or("the array is too long")?;
+                let ty = type_name(item)?;
+                self.memory(address).map(|memory| format!("{memory}:{ty}[{count}]"))
+            }
+            _ => return Err("it is not one number, string or array of numbers; name a part of it"),
+        };
+        argument.ok_or(COMPUTED)
+    }
+
+    /// Something with the same low `size` bytes as `term`.
+    fn word(&self, term: &Term, size: u8) -> Option<String> {
+        match term.low(size).node() {
+            Node::Constant(constant) => Some(format!("\\{constant:#x}")),
+            Node::Register(register) => self.register(*register),
+            Node::Load { address, size: loaded } if *loaded >= size => self.memory(address),
+            _ => None,
+        }
+    }
+
+    fn memory(&self, address: &Term) -> Option<String> {
+        let (base, offset) = address.split_offset();
+        match base.node() {
+            Node::Bias => Some(format!("@+{:#x}", offset.checked_sub(self.file_start)?)),
+            _ => Some(format!("{:+}({})", offset as i64, self.word(base, 8)?)),
+        }
+    }
+
+    fn register(&self, register: Register) -> Option<String> {
+        let name = match self.arch {
+            Arch::X86_64 if (X86_64::R8..=X86_64::R15).contains(&register) => {
+                X86_64::register_name(register)
+            }
+            Arch::X86_64 => X86_64::register_name(register)?.strip_prefix('r'),
+            Arch::Arm64 => AArch64::register_name(register),
+            _ => None,
+        };
+        Some(format!("%{}", name?.to_ascii_lowercase()))
+    }
+}
+
+/// tracefs has no floating point, so such a value is its bits.
+fn type_name(scalar: &Scalar) -> Result<String, &'static str> {
+    let letter = match scalar.kind {
+        _ if !scalar.size.is_power_of_two() => return Err("tracefs has no type of its size"),
+        ScalarKind::Signed | ScalarKind::Enum(_) => 's',
+        ScalarKind::Unsigned | ScalarKind::Bool => 'u',
+        _ => 'x',
+    };
+    Ok(format!("{letter}{}", 8 * scalar.size))
+}

@@ -1,0 +1,104 @@
+//! perf's filters of names: shell patterns joined by `!`, `&`, `|` and parentheses.
+
+use std::str::FromStr;
+
+use crate::Error;
+use crate::ValueError::{Invalid, NoVariable};
+use crate::plan::Glob;
+
+/// How deeply `!` and parentheses may nest.
+const MAX_NESTING: usize = 64;
+
+/// A test of names, such as `str* & !*_avx2`.
+#[derive(Clone, Debug)]
+pub struct NameFilter(Rule);
+
+#[derive(Clone, Debug)]
+enum Rule {
+    Pattern(Glob),
+    Not(Box<Rule>),
+    All(Vec<Rule>),
+    Any(Vec<Rule>),
+}
+
+impl NameFilter {
+    /// Whether `name` passes.
+    pub fn accepts(&self, name: &str) -> bool {
+        self.0.accepts(name)
+    }
+}
+
+impl Rule {
+    fn accepts(&self, name: &str) -> bool {
+        match self {
+            Self::Pattern(glob) => glob.matches(name.as_bytes()),
+            Self::Not(rule) => !rule.accepts(name),
+            Self::All(rules) => rules.iter().all(|rule| rule.accepts(name)),
+            Self::Any(rules) => rules.iter().any(|rule| rule.accepts(name)),
+        }
+    }
+}
+
+impl FromStr for NameFilter {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let mut parser = Parser { rest: text };
+        let rule = parser.any(MAX_NESTING)?;
+        if parser.rest.is_empty() { Ok(Self(rule)) } else { Err(parser.expected("`&` or `|`")) }
+    }
+}
+
+struct Parser<'t> {
+    rest: &'t str,
+}
+
+impl Parser<'_> {
+    fn any(&mut self, depth: usize) -> Result<Rule, Error> {
+        self.joined('|', |parser| parser.joined('&', |parser| parser.one(depth)).map(Rule::All))
+            .map(Rule::Any)
+    }
+
+    fn joined(
+        &mut self,
+        operator: char,
+        operand: impl Fn(&mut Self) -> Result<Rule, Error>,
+    ) -> Result<Vec<Rule>, Error> {
+        let mut rules = vec![operand(self)?];
+        while self.eat(operator) {
+            rules.push(operand(self)?);
+        }
+        Ok(rules)
+    }
+
+    fn one(&mut self, depth: usize) -> Result<Rule, Error> {
+        let depth = depth.checked_sub(1).ok_or_else(|| self.expected("less nesting"))?;
+        if self.eat('!') {
+            return Ok(Rule::Not(self.one(depth)?.into()));
+        }
+        if self.eat('(') {
+            let rule = self.any(depth)?;
+            return if self.eat(')') { Ok(rule) } else { Err(self.expected("`)`")) };
+        }
+        let end = self.rest.find(|c: char| c.is_whitespace() || "&|()".contains(c));
+        let (pattern, rest) = self.rest.split_at(end.unwrap_or(self.rest.len()));
+        if pattern.is_empty() {
+            return Err(self.expected("a pattern"));
+        }
+        self.rest = rest;
+        let glob = Glob::new(pattern.as_bytes());
+        glob.map(Rule::Pattern).map_err(|(Invalid(why) | NoVariable(why))| Error::Probe(why))
+    }
+
+    fn eat(&mut self, token: char) -> bool {
+        self.rest = self.rest.trim_start();
+        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn expected(&self, what: &str) -> Error {
+        Error::Probe(match self.rest {
+            "" => format!("expected {what} at the end"),
+            rest => format!("expected {what} at `{}`", rest.escape_debug()),
+        })
+    }
+}

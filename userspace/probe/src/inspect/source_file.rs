@@ -1,0 +1,56 @@
+//! The text of a source file, which may have moved since the build.
+
+use std::path::{Component, Path, PathBuf};
+use std::{fs, iter};
+
+use crate::Error;
+
+pub(super) struct SourceFile {
+    /// Where it was found.
+    pub(super) path: PathBuf,
+    lines: Vec<String>,
+}
+
+impl SourceFile {
+    /// Looks under `directory` for ever shorter tails of the `recorded` path, then for that itself.
+    pub(super) fn read(recorded: &Path, directory: Option<&Path>) -> Result<Self, Error> {
+        let names =
+            Vec::from_iter(recorded.components().filter(|c| matches!(c, Component::Normal(_))));
+        let tails = (0..names.len()).map(|skipped| PathBuf::from_iter(&names[skipped..]));
+        let moved = tails.filter_map(|tail| Some(directory?.join(tail)));
+        // The binary chose the path, and a FIFO or a device might never end.
+        let Some(path) = moved.chain(iter::once(recorded.to_owned())).find(|path| path.is_file())
+        else {
+            let advice = match directory {
+                Some(directory) => format!("it is not under {} either", directory.display()),
+                None => "name the directory that has it with -s".to_owned(),
+            };
+            return Err(Error::Probe(format!("no source file {}\n  {advice}", recorded.display())));
+        };
+        let bytes = fs::read(&path)
+            .map_err(|cause| adit_symbols::Error::Io { path: path.clone(), cause })?;
+        let text = String::from_utf8_lossy(&bytes);
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::to_owned).collect();
+        Ok(Self { path, lines })
+    }
+
+    pub(super) fn last_line(&self) -> u64 {
+        self.lines.len() as u64
+    }
+
+    /// Each line from `first` on, with its number.
+    pub(super) fn lines_from(&self, first: u64) -> impl Iterator<Item = (u64, &str)> {
+        (1..).zip(self.lines.iter().map(String::as_str)).skip_while(move |&(line, _)| line < first)
+    }
+
+    /// The line that closes a function. DWARF gives only its declaration and its last statement,
+    /// so this is the next line that is indented no further than the declaration, if it is a brace.
+    pub(super) fn end_of_function(&self, declared: u64, last_statement: u64) -> u64 {
+        let indent = |text: &str| text.find(|c: char| !c.is_whitespace());
+        let outer = self.lines_from(declared).next().and_then(|(_, text)| indent(text));
+        let mut rest = self.lines_from(last_statement);
+        let next = rest.find(|(_, text)| indent(text).is_some_and(|own| Some(own) <= outer));
+        next.filter(|(_, text)| text.trim_start().starts_with('}'))
+            .map_or(last_statement, |(line, _)| line)
+    }
+}
