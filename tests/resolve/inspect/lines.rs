@@ -3,8 +3,9 @@
 use std::fs;
 
 use super::{SOURCE, json, line, place, probe, program, text};
+use crate::binutils::rows;
 use crate::matrix::CLANG;
-use crate::support::{Program, require, tests_dir};
+use crate::support::{Adit, Program, command, require, tests_dir};
 
 #[test]
 fn a_function_is_listed_from_its_name_to_its_brace() {
@@ -32,6 +33,20 @@ fn a_line_is_numbered_exactly_if_it_takes_a_probe() {
                 let accepted = probe(&program, &["-V", &point]).status.success();
                 assert_eq!(listed["probeable"], accepted, "{point}, {compiler} {level}");
             }
+        }
+    }
+}
+
+#[test]
+fn a_line_that_only_calls_an_inlined_function_is_hit_once_in_its_callers_scope() {
+    require!(CLANG, "objdump");
+    for (compiler, level) in [("gcc", "-O0"), (CLANG, "-O2")] {
+        let program = Program::new("inspected").compiler(compiler).flags(&[level]).build();
+        assert!(rows(&program, &place("late")).is_empty(), "{compiler} gave the line a row");
+        for point in [place("late"), format!("settle:{}", line("late") - line("settle"))] {
+            let trace =
+                Adit::trace([format!("{point} orders_seen fee")]).run(command(&program, &[]));
+            assert_eq!(trace.numbers("orders_seen"), [1]);
         }
     }
 }

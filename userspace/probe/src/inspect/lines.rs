@@ -96,6 +96,7 @@ fn of_file<'d>(modules: &'d [Module<'d>], typed: &Path, span: &Span) -> Result<P
                     declared.filter(|(path, _)| *path == source.path).map(|(_, line)| line),
                 );
             }
+            lines.extend(source.calls(module).map(|(line, _)| line));
             probeable.entry((source.path, None)).or_default().append(&mut lines);
         }
         if !probeable.is_empty() {

@@ -208,7 +208,7 @@ fn warn_if_merged<'d>(module: &'d Module<'d>, symbol: &Symbol<'_>) -> Result<(),
 }
 
 /// The entries of those of `routines` that are inlined instances.
-fn inlined_entries<'d>(
+pub(super) fn inlined_entries<'d>(
     function: &Arc<Function<'d>>,
     routines: &[usize],
 ) -> Result<Vec<Point<'d>>, Error> {

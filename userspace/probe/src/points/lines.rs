@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::entries::{Wanted, entries};
 use super::starts::{Mark, Start, starts};
-use super::{Kind, Point};
+use super::{Kind, Point, calls};
 use crate::Error;
 use crate::error::list;
 use crate::function::{Function, declaration};
@@ -19,10 +19,10 @@ use crate::module::Module;
 
 /// A source file, as one unit's line table numbers it.
 pub(crate) struct Source<'d> {
-    unit: Unit<'d>,
+    pub(super) unit: Unit<'d>,
     pub(crate) path: PathBuf,
     /// One file can have several numbers.
-    numbers: Vec<u64>,
+    pub(super) numbers: Vec<u64>,
 }
 
 impl<'d> Source<'d> {
@@ -41,7 +41,7 @@ impl<'d> Source<'d> {
         Self::all(function.die()?.unit(), path).into_iter().find(|source| source.path == path)
     }
 
-    /// The lines with a statement in `function`, of the source function on line `declared`.
+    /// The lines with a statement or inlined call in `function`, of the source function on line `declared`.
     pub(crate) fn own_lines(
         &self,
         function: &Function<'d>,
@@ -51,7 +51,8 @@ impl<'d> Source<'d> {
         let rows = function.rows()?.into_iter().filter(|row| self.begins_statement(row));
         let own =
             |line: &u64| owners.of(*line).first().is_some_and(|&(first, _)| first == declared);
-        Ok(rows.map(|row| row.line).filter(own).collect())
+        let calls = function.routines().filter_map(|(_, block)| self.call_line(block.die));
+        Ok(rows.map(|row| row.line).chain(calls).filter(own).collect())
     }
 
     fn begins_statement(&self, row: &Row) -> bool {
@@ -136,6 +137,13 @@ pub(super) fn in_file<'d>(
             .map(|(name, declared)| (source, name, declared))
     }) {
         return entries(module, Wanted { name, file: Some(&source.path), line: Some(declared) });
+    }
+
+    if !lines.iter().any(|lines| lines.contains(&line)) {
+        let callers = sources.par_iter().flat_map_iter(|source| {
+            calls::callers(module, source, line).into_iter().map(move |f| (source, f, line))
+        });
+        found = callers.collect();
     }
 
     let points = found.par_iter().map(|(source, function, _)| line_starts(function, source, line));
@@ -249,6 +257,9 @@ pub(crate) fn line_starts<'d>(
 
     let rows = function.rows()?;
     let is_wanted = |row: &Row| source.begins_statement(row) && row.line == line;
+    if !rows.iter().any(|row| is_wanted(row)) {
+        return calls::starts(function, source, line);
+    }
     // A call that was inlined into the line does not end it. Another of its function's lines does.
     let ends_it = |row: &Row| {
         let counts =

@@ -1,5 +1,6 @@
 //! Finds the places in a binary that a probe means, such that each execution passes exactly one.
 
+mod calls;
 mod entries;
 mod lines;
 mod loops;
