@@ -18,6 +18,7 @@ mod debug_files;
 mod differential;
 mod entries;
 mod errors;
+mod inspect;
 mod languages;
 mod lines;
 mod moves;

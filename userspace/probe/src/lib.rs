@@ -29,6 +29,7 @@ mod arch;
 mod arming;
 mod error;
 mod function;
+pub mod inspect;
 mod module;
 mod plan;
 mod points;

@@ -1,5 +1,6 @@
 //! Finds the places in a binary that a probe means, such that each execution passes exactly one.
 
+mod calls;
 mod entries;
 mod lines;
 mod loops;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 
 use adit_symbols::dwarf::{Die, View};
 
-pub(crate) use self::lines::file_names;
+pub(crate) use self::lines::{Source, file_names, line_starts};
 pub(crate) use self::naming::demangle;
 use self::starts::Start;
 use crate::Error;

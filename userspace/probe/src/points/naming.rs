@@ -59,7 +59,9 @@ impl QualifiedName {
     pub(super) fn entry_names(&self) -> Vec<String> {
         const MAX_CLOSURES: usize = 32;
         match self.leaf() {
-            "{{closure}}" => (0..MAX_CLOSURES).map(|number| format!("{{closure#{number}}}")).collect(),
+            "{{closure}}" => {
+                (0..MAX_CLOSURES).map(|number| format!("{{closure#{number}}}")).collect()
+            }
             leaf => vec![leaf.to_owned()],
         }
     }
