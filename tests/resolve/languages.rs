@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::matrix::CLANG;
-use crate::support::{Adit, Program, Trace, assert_unavailable, require};
+use crate::support::{ADIT, Adit, Program, Trace, assert_unavailable, require, stdout_of};
 
 fn cpp_builds() -> Vec<PathBuf> {
     let libraries: [(_, &[_]); 2] =
@@ -169,4 +169,20 @@ fn go_arguments_come_from_its_registers_and_a_call_counts_once_when_its_stack_gr
         added.map(|(all, qty)| json!({"cart.Owner": "ada", "cart.Qty": all, "qty": qty}))
     );
     assert_eq!(column(&trace, "main.descend", "depth"), Value::from_iter(0..100));
+}
+
+#[test]
+fn every_listed_name_is_a_probe_and_a_pattern_names_each_event_after_its_function() {
+    require!("g++", CLANG, "rustc");
+    for program in [&cpp_builds()[0], &rust_builds()[1]] {
+        let listed =
+            stdout_of(Command::new(ADIT).args(["probe", "-F", "*shop::*", "-x"]).arg(program));
+        let probes = Vec::from_iter(listed.lines().map(|name| format!("{name} $tid")));
+        let hits = Adit::trace(&probes).run(Command::new(program)).events;
+        assert!(probes.len() > 4 && hits.iter().any(|hit| hit.name.contains("handle")), "{listed}");
+    }
+    let events = trace(&cpp_builds()[0], &["shop::wei* amount"]).events;
+    let names =
+        Vec::from_iter(events.iter().map(|event| (event.name.as_str(), event.number("amount"))));
+    assert_eq!(names, [("shop::weigh<int>(int)", 5), ("shop::weigh<long>(long)", 6)]);
 }

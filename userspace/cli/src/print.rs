@@ -6,16 +6,14 @@ use std::io::{self, Write};
 use adit_abi::Fields;
 use adit_capture::{Consumer, Summary};
 use adit_perfdata::{Record, Sample};
-use adit_probe::{Probe, Site};
-use adit_value::{Format, Json, Name, Text, write_integer};
+use adit_probe::Site;
+use adit_value::{Format, Json, Text, write_integer};
 
 /// How much is gathered for one write.
 const BATCH: usize = 64 << 10;
 
 pub(crate) struct Printer<'a> {
     sites: &'a [Site],
-    /// By probe.
-    events: Vec<Name>,
     json: bool,
     /// Only whole lines are written, so they do not mix with a launched command's.
     lines: Vec<u8>,
@@ -23,9 +21,8 @@ pub(crate) struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    pub(crate) fn new(probes: &[Probe], sites: &'a [Site], json: bool, out: File) -> Self {
-        let events = probes.iter().map(|probe| Name::new(probe.name())).collect();
-        Self { sites, events, json, lines: Vec::with_capacity(2 * BATCH), out }
+    pub(crate) fn new(sites: &'a [Site], json: bool, out: File) -> Self {
+        Self { sites, json, lines: Vec::with_capacity(2 * BATCH), out }
     }
 
     /// Writes the last line of JSON output.
@@ -51,7 +48,7 @@ impl<'a> Printer<'a> {
         number(b"] ", sample.time / 1_000_000_000, out);
         padded(b".", sample.time % 1_000_000_000 / 1_000, 6, out);
         out.extend_from_slice(b": ");
-        out.extend_from_slice(Text::name(&self.events[site.probe]));
+        out.extend_from_slice(Text::name(&site.event));
         values::<Text>(sample, site, [b": ", b" "], out);
         out.push(b'\n');
     }
@@ -65,7 +62,7 @@ impl<'a> Printer<'a> {
         out.extend_from_slice(br#","comm":"#);
         Json::string(sample.comm.unwrap_or_default(), out);
         out.extend_from_slice(br#","event":"#);
-        out.extend_from_slice(Json::name(&self.events[site.probe]));
+        out.extend_from_slice(Json::name(&site.event));
         out.extend_from_slice(br#","values":{"#);
         values::<Json>(sample, site, [b"", b","], out);
         out.extend_from_slice(b"}}\n");

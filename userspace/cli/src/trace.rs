@@ -41,8 +41,7 @@ pub(crate) fn run(args: Trace) -> Result<ExitCode> {
 
     let engine = engine.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
     let session = Session::start(engine, target, &plans, traps)?;
-    let mut printer =
-        Printer::new(&args.probes, &sites, args.json, output(args.output.as_deref())?);
+    let mut printer = Printer::new(&sites, args.json, output(args.output.as_deref())?);
     say(announcement);
 
     let limits = Limits { duration: args.duration, count: args.count };

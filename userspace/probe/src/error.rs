@@ -17,9 +17,11 @@ pub enum Error {
 }
 
 /// Why an expression has no value at some point.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum ValueError {
+    #[error("no variable `{0}`")]
     NoVariable(String),
+    #[error("{0}")]
     Invalid(String),
 }
 

@@ -82,7 +82,9 @@ pub fn resolve(
                 registers.extend(entry_values);
                 users.push(armed.placement.trap);
             }
+            let matched = point.matched.as_deref().filter(|_| probe.name == probe.place);
             sites.push(Site {
+                event: Name::new(matched.unwrap_or(&probe.name)),
                 probe: index,
                 nominal: point.view.address,
                 description,
@@ -95,7 +97,7 @@ pub fn resolve(
     for ((module, _), (entry, registers, users)) in companions {
         let armed = Armed::companion(&modules[module], &entry, &registers, &users, options);
         let outcome =
-            armed.and_then(|armed| set(module, &armed, None).map_err(|error| format!("{error:?}")));
+            armed.and_then(|armed| set(module, &armed, None).map_err(|error| error.to_string()));
         let place = describe(&modules[module], &entry);
         match outcome {
             Ok(()) => {

@@ -71,16 +71,15 @@ fn not_found<'d>(
     let mut candidates = Vec::new();
     let (what, typed) = match target {
         Target::Function { name, file, .. } => {
-            let symbols = modules.iter().flat_map(|module| module.symbols().functions());
-            let readable = |name: &str| points::demangle(name).unwrap_or_else(|| name.to_owned());
-            candidates.extend(symbols.map(|symbol| readable(symbol.name)));
+            let names = modules.iter().flat_map(|m| points::function_names(m.binary, m.symbols()));
+            candidates.extend(names);
             let within =
                 file.as_ref().map(|file| format!(" of {}", file.display())).unwrap_or_default();
             (format!("function `{name}`{within}"), name.clone())
         }
         Target::Line { file, .. } => {
             for module in modules {
-                candidates.extend(points::file_names(module)?.into_iter().map(str::to_owned));
+                candidates.extend(points::file_names(module)?.into_iter().map(Into::into));
             }
             (
                 format!("code from `{}`", file.display()),
@@ -90,7 +89,7 @@ fn not_found<'d>(
     };
 
     let mut message = format!("no {what} in {searched}");
-    let close = similar(&typed, candidates.iter().map(String::as_str));
+    let close = similar(&typed, candidates.iter().map(AsRef::as_ref));
     if !close.is_empty() {
         message += &format!("\n  similar names: {}", list(close));
     }

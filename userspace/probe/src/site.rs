@@ -31,6 +31,8 @@ pub struct Traps {
 pub struct Site {
     /// The index of its probe.
     pub probe: usize,
+    /// What its events are called: as its probe is, or as the function that a pattern matched.
+    pub event: Name,
     /// The address that the probe means, which is the one that events report.
     pub nominal: Address,
     /// The same for people: the binary, and the function and offset.

@@ -21,7 +21,7 @@ const DEFAULT_FUNCTIONS: &str = "!_*";
 
 /// One part of the output.
 enum Answer<'a> {
-    Function { binary: &'a Path, name: &'a str },
+    Function { binary: &'a Path, name: std::borrow::Cow<'a, str> },
     Listing(Listing),
     Variables { place: &'a str, sites: Vec<Variables>, with_ranges: bool },
     Definition(Definition),

@@ -84,6 +84,7 @@ impl Fetcher {
                 X86_64::register_name(register)
             }
             Arch::X86_64 => X86_64::register_name(register)?.strip_prefix('r'),
+            Arch::Ppc64le => return (register.0 < 32).then(|| format!("%gpr{}", register.0)),
             Arch::Arm64 => AArch64::register_name(register),
             _ => None,
         };

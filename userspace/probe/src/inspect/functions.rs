@@ -1,30 +1,18 @@
 //! The functions that have a symbol.
 
-use std::collections::BTreeSet;
+use std::borrow::Cow;
 
-use adit_symbols::{Binary, Symbol, SymbolKind};
+use adit_symbols::Binary;
 
 use super::NameFilter;
 use crate::Probe;
-use crate::function::is_cold;
+use crate::points::function_names;
 use crate::syntax::Target;
 
 /// The names in `binary` that pass `filter` and are probes as they stand, in order.
-pub fn functions<'a>(binary: &'a Binary, filter: &NameFilter) -> Vec<&'a str> {
-    let symbols = binary.symbols();
-    let is_entry = |symbol: &&Symbol<'_>| {
-        symbol.kind == SymbolKind::Function
-            && !is_cold(symbol.name)
-            && binary.is_code(symbol.address)
-    };
-    let wanted = symbols.functions().filter(|symbol| filter.accepts(symbol.name));
-    let (entries, others): (Vec<&Symbol<'_>>, Vec<_>) = wanted.partition(is_entry);
-    let mut names = BTreeSet::from_iter(entries.iter().map(|symbol| symbol.name));
-    // One version of a name may be an ifunc while another is not.
-    for symbol in others {
-        names.remove(symbol.name);
-    }
-    names.into_iter().filter(|name| reads_as_itself(name)).collect()
+pub fn functions<'a>(binary: &'a Binary, filter: &NameFilter) -> Vec<Cow<'a, str>> {
+    let names = function_names(binary, &binary.symbols()).into_iter();
+    names.filter(|name| filter.accepts(name) && reads_as_itself(name)).collect()
 }
 
 /// Whether the grammar takes all of `symbol` as a function's name, and not as a file or a line.

@@ -3,7 +3,6 @@
 use std::str::FromStr;
 
 use crate::Error;
-use crate::ValueError::{Invalid, NoVariable};
 use crate::plan::Glob;
 
 /// How deeply `!` and parentheses may nest.
@@ -87,7 +86,7 @@ impl Parser<'_> {
         }
         self.rest = rest;
         let glob = Glob::new(pattern.as_bytes());
-        glob.map(Rule::Pattern).map_err(|(Invalid(why) | NoVariable(why))| Error::Probe(why))
+        glob.map(Rule::Pattern).map_err(|error| Error::Probe(error.to_string()))
     }
 
     fn eat(&mut self, token: char) -> bool {

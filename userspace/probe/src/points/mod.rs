@@ -12,13 +12,16 @@ use std::iter;
 use std::sync::Arc;
 
 use adit_symbols::dwarf::{Die, View};
+use rayon::prelude::*;
 
 pub(crate) use self::lines::{Source, file_names, line_starts};
-pub(crate) use self::naming::demangle;
+use self::naming::QualifiedName;
+pub(crate) use self::naming::function_names;
 use self::starts::Start;
 use crate::Error;
-use crate::function::{Block, Function};
+use crate::function::{Block, Function, is_split_part, without_clone_suffix};
 use crate::module::Module;
+use crate::plan::Glob;
 use crate::source::{NOT_STORED, Place, Scope};
 use crate::syntax::{Position, Target};
 
@@ -30,6 +33,8 @@ pub(crate) struct Point<'d> {
     /// The block of the function, or inlined instance, whose variables are meant.
     pub(crate) routine: usize,
     pub(crate) kind: Kind,
+    /// The function that it was found as, if the probe names a pattern.
+    pub(crate) matched: Option<String>,
     /// The instructions that lead here when another point has already counted the execution.
     continued_from: Vec<usize>,
 }
@@ -52,7 +57,7 @@ impl<'d> Point<'d> {
         kind: Kind,
     ) -> Self {
         let Start { view, continued_from } = start.into();
-        Self { function: Arc::clone(function), view, routine, kind, continued_from }
+        Self { function: Arc::clone(function), view, routine, kind, matched: None, continued_from }
     }
 
     /// The entry of the function that this is in.
@@ -110,6 +115,35 @@ impl<'d> Point<'d> {
 pub(crate) fn find<'d>(module: &'d Module<'d>, target: &Target) -> Result<Vec<Point<'d>>, Error> {
     let mut points = match target {
         Target::Line { file, line } => lines::in_file(module, file, *line)?,
+        Target::Function { name, file, position } if QualifiedName::parse(name).is_pattern() => {
+            let glob =
+                Glob::new(name.as_bytes()).map_err(|error| Error::Probe(error.to_string()))?;
+            let mut names = function_names(module.binary, module.symbols());
+            // A clone is found with its original.
+            names.retain(|name| {
+                glob.matches(name.as_bytes())
+                    && !is_split_part(name)
+                    && without_clone_suffix(name) == name
+            });
+            let each = names.into_par_iter().map(|name| {
+                let target = Target::Function {
+                    name: name.to_string(),
+                    file: file.clone(),
+                    position: *position,
+                };
+                let points = if QualifiedName::parse(&name).is_pattern() {
+                    Vec::new()
+                } else {
+                    find(module, &target)?
+                };
+                Ok(Vec::from_iter(
+                    points
+                        .into_iter()
+                        .map(|point| Point { matched: Some(name.to_string()), ..point }),
+                ))
+            });
+            each.collect::<Result<Vec<_>, Error>>()?.concat()
+        }
         Target::Function { name, file, position } => {
             let wanted = entries::Wanted { name, file: file.as_deref(), line: None };
             match *position {

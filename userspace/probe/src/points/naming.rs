@@ -3,7 +3,14 @@
 //! A typed name is the end of a qualified one. Whatever it leaves out matches anything: outer
 //! scopes, generic arguments, and the parameters of an overload.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
 use adit_symbols::dwarf::Die;
+use adit_symbols::{Binary, Symbol, Symbols};
+use rayon::prelude::*;
+
+use crate::function::{is_cold, without_clone_suffix};
 
 /// `shop::Queue<int>::push(int const&)`, in parts and without spaces.
 #[derive(Debug, PartialEq)]
@@ -47,6 +54,14 @@ impl QualifiedName {
             rest = after.split_once("::").map_or("", |(_, rest)| rest);
         }
         Self { parts, parameters, rooted }
+    }
+
+    /// Whether it is a shell pattern. A `*` in brackets or in an operator's name is not.
+    pub(super) fn is_pattern(&self) -> bool {
+        let is_pattern = |name: &str| {
+            !name.starts_with("operator") && name.replace("(*", "").contains(['*', '?'])
+        };
+        self.parts.iter().any(|(name, _)| is_pattern(name))
     }
 
     /// The function's own name.
@@ -103,19 +118,38 @@ impl QualifiedName {
     }
 }
 
+/// The names that probes know a binary's functions by: demangled, and less any `.cold` parts.
+pub(crate) fn function_names<'a>(binary: &Binary, symbols: &Symbols<'a>) -> BTreeSet<Cow<'a, str>> {
+    let symbols = Vec::from_iter(symbols.functions());
+    let name = |symbol: &&Symbol<'a>| match demangle(without_clone_suffix(symbol.name)) {
+        // The compiler's own functions have no name in the source: `virtual thunk to ...`.
+        Some(name) => {
+            (!name.starts_with('{') && !symbol.name.ends_with("D0Ev")).then_some(name.into())
+        }
+        None => Some(symbol.name.into()),
+    };
+    let entries =
+        symbols.par_iter().filter(|symbol| !is_cold(symbol.name) && binary.is_code(symbol.address));
+    entries.filter_map(name).collect()
+}
+
 /// The source's name for a C++ or Rust symbol, without hashes or a result type.
-pub(crate) fn demangle(symbol: &str) -> Option<String> {
+fn demangle(symbol: &str) -> Option<String> {
     // Rust's first mangling is C++'s with a hash at the end, so it has to be tried first.
     let has_hash = symbol.starts_with("_R") || symbol.contains("17h");
     if let Some(name) = rustc_demangle::try_demangle(symbol).ok().filter(|_| has_hash) {
         return Some(format!("{name:#}"));
     }
     let options = cpp_demangle::DemangleOptions::new().no_return_type();
-    cpp_demangle::Symbol::new(symbol)
+    let name = cpp_demangle::Symbol::new(symbol)
         .ok()
         .filter(|_| symbol.starts_with("_Z"))?
         .demangle_with_options(&options)
-        .ok()
+        .ok()?;
+    // A blank outside brackets would end a probe's place, and these say nothing of which it is.
+    let unqualified =
+        name.trim_end_matches(['&', ' ']).trim_end_matches(" volatile").trim_end_matches(" const");
+    Some(unqualified.replace("(anonymous namespace)::", ""))
 }
 
 /// How long the name is that `text` starts with. An operator's has brackets that open nothing.
