@@ -12,15 +12,20 @@ mod binutils;
 mod folded;
 mod gdb;
 mod matrix;
+mod workshop;
 
 mod against_gdb;
+mod containers;
 mod debug_files;
+mod debuginfod;
 mod differential;
 mod entries;
 mod errors;
 mod lines;
 mod moves;
 mod real_programs;
+mod split_dwarf;
+mod stripped;
 mod values;
 
 /// Debian's debug build of CPython, from `python3.11-dbg`.

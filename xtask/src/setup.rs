@@ -10,8 +10,21 @@ use crate::host;
 /// What builds the example service.
 pub(crate) const EXAMPLE: &[&str] = &["gcc", "libc6-dev"];
 /// What the tests compile with, compare against and trace.
-pub(crate) const TESTS: &[&str] =
-    &["gcc", "g++", "clang-22", "lld-22", "gdb", "binutils", "python3.11-dbg", "libc6-dbg"];
+pub(crate) const TESTS: &[&str] = &[
+    "gcc",
+    "g++",
+    "clang-22",
+    "lld-22",
+    "gdb",
+    "binutils",
+    "python3.11-dbg",
+    "libc6-dbg",
+    "llvm-22",
+    "dwz",
+    "xz-utils",
+    "debuginfod",
+    "iproute2",
+];
 /// What boots the virtual machine.
 pub(crate) const VM: &[&str] = &["qemu-system-x86", "busybox-static", "cpio"];
 /// What the benchmark builds with and traces.

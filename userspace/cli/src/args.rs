@@ -55,6 +55,10 @@ pub(crate) struct Trace {
     #[arg(short = 'x', long = "exec", value_name = "FILE")]
     pub(crate) files: Vec<PathBuf>,
 
+    /// Look for debug files and unstripped binaries under this directory first, as if it were /
+    #[arg(long, value_name = "DIR")]
+    pub(crate) symfs: Option<PathBuf>,
+
     /// Stop after this many hits have been shown
     #[arg(short = 'n', long, value_parser = clap::value_parser!(u64).range(1..))]
     pub(crate) count: Option<u64>,

@@ -21,7 +21,10 @@ use crate::print::Printer;
 
 pub(crate) fn run(args: Trace) -> Result<ExitCode> {
     let kernel = Kernel::check()?;
-    let target = Target::open(args.target.into())?;
+    let mut target = Target::open(args.target.into())?;
+    if let Some(directory) = &args.symfs {
+        target.set_symfs(directory)?;
+    }
 
     let mut options = EngineOptions::new(&target);
     options.buffer = args.buffer.unwrap_or(options.buffer);

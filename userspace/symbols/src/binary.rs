@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use gimli::Endianity;
 use object::read::elf::ProgramHeader;
@@ -12,7 +11,7 @@ use object::{Architecture, Object, ObjectKind, elf};
 use crate::debug_file::DebugFiles;
 use crate::dwarf::DebugInfo;
 use crate::elf::Elf;
-use crate::{Address, Error, FileOffset, Frames, Root, Symbols};
+use crate::{Address, DebugSearch, Error, FileOffset, Frames, Root, Symbols};
 
 /// The instruction set of a [`Binary`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,11 +24,11 @@ pub enum Arch {
 
 /// An executable or shared library.
 pub struct Binary {
+    file: File,
     elf: Elf,
     arch: Arch,
     segments: Vec<Segment>,
-    root: Root,
-    debug_files: OnceLock<DebugFiles>,
+    debug_files: DebugFiles,
 }
 
 /// A program header.
@@ -52,7 +51,7 @@ impl Binary {
 
     /// Takes an open file that is, or once was, at `path` in `root`.
     pub fn from_file(file: File, path: PathBuf, root: Root) -> Result<Self, Error> {
-        let elf = Elf::new(file, path)?;
+        let elf = Elf::map(&file, path)?;
         let loadable = |kind| matches!(kind, ObjectKind::Executable | ObjectKind::Dynamic);
         let Some(object) = elf.object().filter(|object| loadable(object.kind())) else {
             return Err(Error::NotElf { path: elf.path });
@@ -67,7 +66,13 @@ impl Binary {
             object::File::Elf64(file) => Segment::all(file.elf_program_headers(), file.endian()),
             _ => Vec::new(),
         };
-        Ok(Self { elf, arch, segments, root, debug_files: OnceLock::new() })
+        let debug_files = DebugFiles::new(root, DebugSearch::default());
+        Ok(Self { file, elf, arch, segments, debug_files })
+    }
+
+    /// Sets where else its debug files are looked for.
+    pub fn with_search(self, search: DebugSearch) -> Self {
+        Self { debug_files: DebugFiles::new(self.debug_files.places.root, search), ..self }
     }
 
     /// Where the file is, for the processes that run it.
@@ -77,7 +82,7 @@ impl Binary {
 
     /// The file itself, which stays the same whatever happens to its path.
     pub fn file(&self) -> &File {
-        &self.elf.file
+        &self.file
     }
 
     /// Its instruction set.
@@ -106,6 +111,12 @@ impl Binary {
     /// The size and alignment of its block of thread-local storage.
     pub fn tls_block(&self) -> Option<(u64, u64)> {
         self.segment(elf::PT_TLS).map(|tls| (tls.memory_size, tls.align.max(1)))
+    }
+
+    /// How far `address` is into the initial image of that block, if it is in it.
+    pub(crate) fn tls_offset(&self, address: Address) -> Option<u64> {
+        let tls = self.segment(elf::PT_TLS)?;
+        Some(address - tls.address).filter(|&offset| offset < tls.memory_size)
     }
 
     /// Where the byte at `address` is in the file.
@@ -145,29 +156,24 @@ impl Binary {
         crate::symbols::exports(&self.elf, name)
     }
 
-    /// Its symbols, with those of its debug file.
+    /// Its symbols, with those of its debug file or its MiniDebugInfo.
     pub fn symbols(&self) -> Symbols<'_> {
-        Symbols::new(&self.elf, self.debug_elf())
+        Symbols::new(&self.elf, self.debug_files.symbol_table(&self.elf))
     }
 
     /// Its call frame information.
     pub fn frames(&self) -> Frames<'_> {
-        Frames::new(self, &self.elf, self.debug_elf())
+        Frames::new(self, &self.elf, self.debug_files.at_hand(&self.elf))
     }
 
     /// Its DWARF, from the file itself or from a separate one. `None` if there is none.
     pub fn debug_info(&self) -> Result<Option<DebugInfo<'_>>, Error> {
-        let elf = self.debug_elf();
-        let shared = self.debug_files().shared.as_ref();
-        elf.section(".debug_info").map(|_| DebugInfo::new(self, elf, shared)).transpose()
+        let Some(elf) = self.debug_files.dwarf(&self.elf) else { return Ok(None) };
+        DebugInfo::new(self, elf, self.debug_files.shared(elf)).map(Some)
     }
 
-    fn debug_files(&self) -> &DebugFiles {
-        self.debug_files.get_or_init(|| DebugFiles::find(&self.elf, &self.root))
-    }
-
-    fn debug_elf(&self) -> &Elf {
-        self.debug_files().separate.as_ref().unwrap_or(&self.elf)
+    pub(crate) fn debug_files(&self) -> &DebugFiles {
+        &self.debug_files
     }
 
     fn segment(&self, kind: u32) -> Option<&Segment> {

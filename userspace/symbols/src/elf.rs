@@ -12,11 +12,10 @@ use crate::{Address, Error};
 
 /// How many times larger than its compressed form a section may claim to be. Real ones stay under
 /// 50.
-const MAX_EXPANSION: u64 = 1024;
+pub(crate) const MAX_EXPANSION: u64 = 1024;
 
 pub(crate) struct Elf {
     pub(crate) path: PathBuf,
-    pub(crate) file: File,
     pub(crate) bytes: Mmap,
     pub(crate) endian: gimli::RunTimeEndian,
     sections: Vec<Section>,
@@ -31,14 +30,19 @@ pub(crate) struct Section {
 }
 
 impl Elf {
-    pub(crate) fn new(file: File, path: PathBuf) -> Result<Self, Error> {
+    /// Keeps no descriptor, since a binary can have thousands of `.dwo` files.
+    pub(crate) fn map(file: &File, path: PathBuf) -> Result<Self, Error> {
         let io = |cause| Error::Io { path: path.clone(), cause };
         if !file.metadata().map_err(io)?.is_file() {
             return Err(Error::NotElf { path });
         }
         // SAFETY: the mapping is read-only and every read of it is bounds-checked. Like every
         // reader of mapped binaries, this relies on the file not being rewritten in place.
-        let bytes = unsafe { Mmap::map(&file) }.map_err(io)?;
+        let bytes = unsafe { Mmap::map(file) }.map_err(io)?;
+        Self::parse(bytes, path)
+    }
+
+    pub(crate) fn parse(bytes: Mmap, path: PathBuf) -> Result<Self, Error> {
         if !bytes.starts_with(&elf::ELFMAG) {
             return Err(Error::NotElf { path });
         }
@@ -51,7 +55,7 @@ impl Elf {
             object::Endianness::Little => gimli::RunTimeEndian::Little,
             object::Endianness::Big => gimli::RunTimeEndian::Big,
         };
-        Ok(Self { path, file, bytes, endian, sections })
+        Ok(Self { path, bytes, endian, sections })
     }
 
     /// The headers and tables. They are cheap to parse again, which spares a self-reference.
@@ -61,6 +65,10 @@ impl Elf {
 
     pub(crate) fn build_id(&self) -> Option<&[u8]> {
         self.object()?.build_id().ok()?
+    }
+
+    pub(crate) fn has_dwarf(&self) -> bool {
+        self.section(".debug_info").is_some()
     }
 
     pub(crate) fn directory(&self) -> &Path {
@@ -78,7 +86,16 @@ impl Elf {
 
     /// The contents of the section called `name`, decompressed. Empty if there is none.
     pub(crate) fn data(&self, name: &str) -> Result<&[u8], Error> {
-        let Some(section) = self.section(name) else { return Ok(&[]) };
+        self.section(name).map_or(Ok(&[]), |section| self.contents(section))
+    }
+
+    /// The same for every section called `name`. Only a file that was never linked has several.
+    pub(crate) fn each(&self, name: &str) -> impl Iterator<Item = Result<&[u8], Error>> {
+        self.sections.iter().filter(move |s| s.name == name).map(|section| self.contents(section))
+    }
+
+    fn contents<'a>(&'a self, section: &'a Section) -> Result<&'a [u8], Error> {
+        let name = &section.name;
         let damaged =
             |what| Error::Damaged { path: self.path.clone(), cause: format!("{name} {what}") };
         let stored = section.stored.data(&*self.bytes);

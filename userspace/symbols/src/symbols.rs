@@ -62,13 +62,12 @@ struct Got<'a> {
 }
 
 impl<'a> Symbols<'a> {
-    pub(crate) fn new(elf: &'a Elf, debug: &'a Elf) -> Self {
+    pub(crate) fn new(elf: &'a Elf, with_table: Option<&'a Elf>) -> Self {
         let mut all = Vec::new();
         if let Some(object) = elf.object() {
             all.extend(object.dynamic_symbols().filter_map(defined));
         }
-        let with_table = if elf.section(".symtab").is_some() { elf } else { debug };
-        if let Some(object) = with_table.object() {
+        if let Some(object) = with_table.and_then(Elf::object) {
             all.extend(object.symbols().filter_map(defined));
         }
         all.sort_unstable();

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
-use adit_symbols::{Binary, Root};
+use adit_symbols::{Binary, DebugSearch, Root};
 use procfs::process::{MMPermissions, MMapPath, Process};
 
 use super::process;
@@ -21,10 +21,16 @@ use crate::error::{Doing, os_error};
 type Program = Vec<Arc<Binary>>;
 
 /// The binaries opened so far, by device and inode, so that each is one object.
-#[derive(Default)]
-pub(super) struct Binaries(HashMap<(u64, u64), Arc<Binary>>);
+pub(super) struct Binaries {
+    known: HashMap<(u64, u64), Arc<Binary>>,
+    search: DebugSearch,
+}
 
 impl Binaries {
+    pub(super) fn new(search: DebugSearch) -> Self {
+        Self { known: HashMap::new(), search }
+    }
+
     /// What process `pid` has mapped: the very files, even if they have been replaced since.
     pub(super) fn mapped(&mut self, pid: u32) -> Result<Program, Error> {
         // A first thread that has ended shows no memory.
@@ -32,7 +38,9 @@ impl Binaries {
         let (proc, action) =
             (PathBuf::from(format!("/proc/{tid}")), format!("read the program of process {pid}"));
         let root = Root::at(&proc.join("root")).doing(&action)?;
-        let path = undeleted(&fs::read_link(proc.join("exe")).doing(&action)?);
+        let root_path = fs::read_link(proc.join("root")).doing(&action)?;
+        let inside = |path: &Path| seen_from(&root_path, &undeleted(path));
+        let path = inside(&fs::read_link(proc.join("exe")).doing(&action)?);
         let mut program =
             vec![self.add(File::open(proc.join("exe")).doing(&action)?, path, &root)?];
 
@@ -47,10 +55,10 @@ impl Binaries {
             }
             // `map_files` takes more privileges than the path does.
             let file = File::open(proc.join(format!("map_files/{start:x}-{end:x}")))
-                .or_else(|_| root.open(path));
+                .or_else(|_| root.open(&seen_from(&root_path, path)));
             // Code that was generated at run time may be mapped from a file that is not ELF.
             if let Some(binary) =
-                file.ok().and_then(|file| self.add(file, undeleted(path), &root).ok())
+                file.ok().and_then(|file| self.add(file, inside(path), &root).ok())
                 && !program.iter().any(|known| Arc::ptr_eq(known, &binary))
             {
                 program.push(binary);
@@ -91,11 +99,12 @@ impl Binaries {
     fn add(&mut self, file: File, path: PathBuf, root: &Root) -> Result<Arc<Binary>, Error> {
         let metadata = file.metadata().doing(format!("read {}", path.display()))?;
         let identity = (metadata.dev(), metadata.ino());
-        if let Some(known) = self.0.get(&identity) {
+        if let Some(known) = self.known.get(&identity) {
             return Ok(Arc::clone(known));
         }
-        let binary = Arc::new(Binary::from_file(file, path, root.clone())?);
-        Ok(Arc::clone(self.0.entry(identity).or_insert(binary)))
+        let binary =
+            Arc::new(Binary::from_file(file, path, root.clone())?.with_search(self.search.clone()));
+        Ok(Arc::clone(self.known.entry(identity).or_insert(binary)))
     }
 }
 
@@ -112,6 +121,7 @@ pub(super) fn distinct(mut programs: Vec<Program>) -> Vec<Program> {
 pub(super) fn named(
     name: &Path,
     pid: Option<u32>,
+    search: DebugSearch,
     programs: impl Fn() -> Result<Vec<Program>, Error>,
 ) -> Result<Arc<Binary>, Error> {
     let loaded = |wanted: &dyn Fn(&Path) -> bool| {
@@ -129,7 +139,9 @@ pub(super) fn named(
     let mut failure = io::Error::from(io::ErrorKind::NotFound);
     for root in roots.flatten() {
         match root.open(&path) {
-            Ok(file) => return Ok(Arc::new(Binary::from_file(file, path, root)?)),
+            Ok(file) => {
+                return Ok(Arc::new(Binary::from_file(file, path, root)?.with_search(search)));
+            }
             Err(cause) => failure = cause,
         }
     }
@@ -148,6 +160,12 @@ pub(super) fn named(
 fn listed_path(line: &str) -> Option<&str> {
     let (line, _address) = line.trim().rsplit_once(" (")?;
     line.rsplit(" => ").next().filter(|path| path.contains('/') || line.contains(" => "))
+}
+
+/// A path from `/proc`, as a process whose root is at `root` knows it. The kernel gives paths from
+/// our root, or from the top of another mount namespace, whatever `chroot` the process has made.
+fn seen_from(root: &Path, path: &Path) -> PathBuf {
+    Path::new("/").join(path.strip_prefix(root).unwrap_or(path))
 }
 
 fn undeleted(path: &Path) -> PathBuf {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-use adit_symbols::Binary;
+use adit_symbols::{Binary, DebugSearch, Root};
 use tokio::sync::oneshot;
 
 use self::binaries::Binaries;
@@ -21,6 +21,7 @@ use self::process::PidFd;
 use self::running::Running;
 use crate::Error;
 use crate::attach::Attachments;
+use crate::error::Doing;
 
 /// Which processes to trace.
 #[derive(Clone, Debug)]
@@ -37,7 +38,10 @@ pub enum Scope {
 
 /// A [`Scope`] that has been found or launched. A command is held before its first instruction,
 /// and is killed if it is dropped there.
-pub struct Target(Kind);
+pub struct Target {
+    kind: Kind,
+    search: DebugSearch,
+}
 
 enum Kind {
     Launched(Launched),
@@ -57,23 +61,38 @@ pub(crate) struct Traced {
 impl Target {
     /// Finds or launches what `scope` names.
     pub fn open(scope: Scope) -> Result<Self, Error> {
-        Ok(Self(match scope {
+        process::check_proc()?;
+        let kind = match scope {
             Scope::Command(command) => Kind::Launched(Launched::spawn(command)?),
             Scope::Processes(pids) => Kind::Running(Running::find(&pids)?),
             Scope::Cgroup(path) => Kind::Cgroup(Cgroup::open(&path)?),
             Scope::All => Kind::All,
-        }))
+        };
+        Ok(Self { kind, search: DebugSearch::default() })
+    }
+
+    /// Has the debug files of its binaries looked for under `directory` first.
+    pub fn set_symfs(&mut self, directory: &Path) -> Result<(), Error> {
+        self.search.symfs =
+            Some(Root::at(directory).doing(format!("open {}", directory.display()))?);
+        Ok(())
     }
 
     /// Whether its traps go into every process that maps their files, and slow those too.
     pub fn is_system_wide(&self) -> bool {
-        matches!(self.0, Kind::Cgroup(_) | Kind::All)
+        matches!(self.kind, Kind::Cgroup(_) | Kind::All)
     }
 
     /// Each distinct program that it runs now: the executable, then the libraries.
     pub fn programs(&self) -> Result<Vec<Vec<Arc<Binary>>>, Error> {
-        let mut binaries = Binaries::default();
-        let programs = match &self.0 {
+        // A name alone is no reason to download the debug files of a whole machine.
+        let search = DebugSearch { offline: self.is_system_wide(), ..self.search.clone() };
+        self.programs_with(search)
+    }
+
+    fn programs_with(&self, search: DebugSearch) -> Result<Vec<Vec<Arc<Binary>>>, Error> {
+        let mut binaries = Binaries::new(search);
+        let programs = match &self.kind {
             Kind::Launched(launched) => vec![binaries.about_to_load(launched.pid())?],
             Kind::Running(running) => {
                 running.pids().map(|pid| binaries.mapped(pid)).collect::<Result<_, _>>()?
@@ -93,27 +112,28 @@ impl Target {
 
     /// The binary that the user calls `name`: a path, or the name of a file that it has loaded.
     pub fn binary(&self, name: &Path) -> Result<Arc<Binary>, Error> {
-        let in_container = match &self.0 {
+        let in_container = match &self.kind {
             Kind::Running(running) => running.pids().next(),
             _ => None,
         };
-        binaries::named(name, in_container, || self.programs())
+        let programs = || self.programs_with(self.search.clone());
+        binaries::named(name, in_container, self.search.clone(), programs)
     }
 
     fn pids(&self) -> Vec<u32> {
         let mut pids =
-            if let Kind::Cgroup(cgroup) = &self.0 { cgroup.pids() } else { process::all() };
+            if let Kind::Cgroup(cgroup) = &self.kind { cgroup.pids() } else { process::all() };
         pids.retain(|&pid| pid != std::process::id());
         pids
     }
 
     pub(crate) fn cgroup(&self) -> Option<u64> {
-        if let Kind::Cgroup(cgroup) = &self.0 { Some(cgroup.id) } else { None }
+        if let Kind::Cgroup(cgroup) = &self.kind { Some(cgroup.id) } else { None }
     }
 
     /// Sets the traps, and from then on gives them to new processes. A command stays held.
     pub(crate) fn attach(&mut self, attachments: &Attachments) -> Result<(), Error> {
-        match &mut self.0 {
+        match &mut self.kind {
             Kind::Launched(launched) => attachments.add(launched.pid(), launched.pid()),
             Kind::Running(running) => running.attach(attachments),
             Kind::Cgroup(_) | Kind::All => attachments.add_all(),
@@ -123,7 +143,7 @@ impl Target {
     /// Lets it run, and follows it on a thread of its own, which no blocked output can hold up.
     pub(crate) fn follow(self, attachments: Arc<Attachments>) -> Result<Traced, Error> {
         let (on_end, ended) = oneshot::channel();
-        let command = match self.0 {
+        let command = match self.kind {
             Kind::Launched(launched) => launched.release(attachments, on_end),
             Kind::Running(running) => running.follow(attachments, on_end).map(|()| None)?,
             Kind::Cgroup(_) | Kind::All => return Ok(Traced { ended: None, command: None }),

@@ -7,6 +7,8 @@ use nix::errno::Errno;
 use nix::sys::signal::Signal;
 use procfs::process::{Process, Stat, StatFlags};
 
+use crate::Error;
+
 /// A handle on one process, which no later one with its id can be mistaken for. It is readable once
 /// the process has ended.
 pub(crate) struct PidFd(OwnedFd);
@@ -38,6 +40,18 @@ impl PidFd {
 impl AsFd for PidFd {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
+    }
+}
+
+/// Fails if the ids in `/proc` are not the ones that our system calls take.
+pub(super) fn check_proc() -> Result<(), Error> {
+    // `/proc` lists one id for its own namespace, and one for each below that.
+    match Process::myself().and_then(|me| me.status()) {
+        Ok(status) if status.nspid.as_ref().is_none_or(|ids| ids.len() == 1) => Ok(()),
+        _ => Err(Error::Target(
+            "/proc is not that of adit's PID namespace\n  mount one: mount -t proc proc /proc"
+                .into(),
+        )),
     }
 }
 

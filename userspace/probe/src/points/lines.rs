@@ -122,10 +122,7 @@ pub(super) fn in_file<'d>(
     let lines: BTreeSet<_> = lines.into_iter().flatten().collect();
     if points.is_empty() && lines.contains(&line) {
         let place = format!("{}:{line}", typed.display());
-        let cause = "adit does not read the .dwo files of -gsplit-dwarf";
-        return Err(Error::Probe(format!(
-            "the debug information has no function for {place}\n  {cause}"
-        )));
+        return Err(Error::Probe(format!("the debug information has no function for {place}")));
     }
     if points.is_empty() && !lines.is_empty() {
         let (before, after) = (lines.range(..line).next_back(), lines.range(line..).next());

@@ -193,7 +193,9 @@ impl<'d, F: Frame<'d>> Evaluator<'_, 'd, F> {
 
             Operation::UnsignedConstant { value } => Entry::generic(value),
             Operation::SignedConstant { value } => Entry::generic(value as u64),
-            Operation::ConstantIndex { index } => Entry::generic(indexed(index)?),
+            Operation::ConstantIndex { index } => {
+                Entry::generic(self.unit.indexed_constant(index).ok_or(MALFORMED)?)
+            }
             Operation::TypedLiteral { base_type, value } => {
                 let bits = Place::bytes(value.slice()).read(0, 8 * value.len().min(8) as u64)?;
                 Entry::new(bits, self.kind(base_type)?)

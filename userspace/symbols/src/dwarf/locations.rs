@@ -83,10 +83,18 @@ impl<'d> Die<'d> {
 
     /// A pair of view numbers for each range of the location list.
     fn view_numbers(self) -> Option<Reader<'d>> {
-        let (elf, version) = (self.unit().info.elf, self.unit().raw.encoding().version);
+        let unit = self.unit().raw;
         let offset = self.own(DW_AT_GNU_LOCVIEWS)?.offset_value()?;
-        let section = elf.data(if version < 5 { ".debug_loc" } else { ".debug_loclists" }).ok()?;
-        Some(Reader::new(section.get(offset..)?, elf.endian))
+        // gimli has no getter for the unit's `.debug_loc` and `.debug_loclists`, but visits both.
+        let mut sections = Vec::new();
+        unit.dwarf.locations.borrow(|section| sections.push(*section));
+        let mut numbers = *sections.get(usize::from(unit.encoding().version >= 5))?;
+        if unit.dwarf.file_type == gimli::DwarfFileType::Dwo {
+            // There gcc counts from the end of the section's header.
+            numbers.skip(unit.loclists_base.0).ok()?;
+        }
+        numbers.skip(offset).ok()?;
+        Some(numbers)
     }
 }
 

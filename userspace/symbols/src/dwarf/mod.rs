@@ -8,6 +8,7 @@ mod lines;
 mod locations;
 mod outline;
 mod search;
+mod split;
 mod unit;
 
 use std::collections::HashMap;
@@ -21,6 +22,7 @@ use rayon::prelude::*;
 pub use self::die::{Die, DieId};
 pub use self::lines::{Lines, Row};
 pub use self::locations::{LocationEntry, View};
+pub(crate) use self::split::SplitFiles;
 pub use self::unit::Unit;
 use self::unit::UnitState;
 use crate::elf::Elf;
@@ -48,11 +50,13 @@ pub struct DebugInfo<'d> {
     binary: &'d Binary,
     elf: &'d Elf,
     dwarf: Arc<gimli::Dwarf<Reader<'d>>>,
-    /// The units of `.debug_info`, then those of the shared file's, then those of `.debug_types`.
+    /// The units of `.debug_info`, then those of the shared file's, then the other type units.
     units: Vec<UnitState<'d>>,
     own_units: Range<usize>,
     shared_units: Range<usize>,
     type_units: HashMap<gimli::DebugTypeSignature, DieId>,
+    /// The strings of the `.dwp` package, if there is one.
+    package_strings: &'d [u8],
     /// Which unit covers which code, in order of address.
     unit_ranges: OnceLock<Vec<(Range<Address>, usize)>>,
 }
@@ -82,16 +86,29 @@ impl<'d> DebugInfo<'d> {
         let own_units = add(&dwarf, &mut dwarf.units())?;
         let shared_units = dwarf.sup.as_ref().map_or(Ok(0..0), |sup| add(sup, &mut sup.units()))?;
         add(&dwarf, &mut dwarf.type_units())?;
+        let package_strings = split::join(binary, elf, &dwarf, &mut units)?;
 
         let type_units = units.iter().enumerate().filter_map(|(unit, state)| {
-            let UnitType::Type { type_signature, type_offset } = state.header.type_() else {
+            let (UnitType::Type { type_signature, type_offset }
+            | UnitType::SplitType { type_signature, type_offset }) = state.header.type_()
+            else {
                 return None;
             };
             Some((type_signature, DieId { unit, offset: type_offset }))
         });
         let type_units = type_units.collect();
         let unit_ranges = OnceLock::new();
-        Ok(Self { binary, elf, dwarf, units, own_units, shared_units, type_units, unit_ranges })
+        Ok(Self {
+            binary,
+            elf,
+            dwarf,
+            units,
+            own_units,
+            shared_units,
+            type_units,
+            package_strings,
+            unit_ranges,
+        })
     }
 
     /// The file that it was read from.
@@ -123,8 +140,7 @@ impl<'d> DebugInfo<'d> {
         }
         let unlisted = self.own_units.clone().into_par_iter().filter(|&unit| !listed[unit]);
         ranges.par_extend(unlisted.flat_map_iter(|index| {
-            let root = self.unit(index).ok().and_then(Unit::root);
-            root.into_iter().flat_map(Die::ranges).map(move |range| (range, index))
+            self.unit(index).into_iter().flat_map(Unit::ranges).map(move |range| (range, index))
         }));
         ranges.retain(|(range, _)| !range.is_empty() && self.binary.is_code(range.start));
         ranges.sort_by_key(|(range, _)| range.start);

@@ -21,9 +21,10 @@ impl<'d> DebugInfo<'d> {
     pub fn named(&'d self, name: &str) -> Result<Vec<Die<'d>>, Error> {
         let terminated = [name.as_bytes(), b"\0"].concat();
         let tables = [Some(&*self.dwarf), self.dwarf.sup()].into_iter().flatten();
-        let offsets = tables.flat_map(|dwarf| {
+        let tables = tables.map(|dwarf| dwarf.debug_str.reader().slice());
+        let offsets = tables.chain([self.package_strings]).flat_map(|strings| {
             // The linker stores a name that ends another as that one's tail.
-            memmem::find_iter(dwarf.debug_str.reader().slice(), &terminated)
+            memmem::find_iter(strings, &terminated)
         });
         let patterns = self.patterns(offsets).chain([terminated.clone()]);
         self.in_units_with(patterns, |unit| unit.named(name))
@@ -92,7 +93,10 @@ impl<'d> DebugInfo<'d> {
         }
         let found_in = matcher(&patterns);
         flatten(self.units.par_iter().enumerate().map(|(index, state)| {
-            let candidate = found_in(state.entries()) || found_in(self.string_offsets(index));
+            let names = || {
+                state.split.as_ref().map_or_else(|| self.string_offsets(index), |split| split.names)
+            };
+            let candidate = found_in(state.entries()) || found_in(names());
             if candidate { find(self.unit(index)?) } else { Ok(Vec::new()) }
         }))
     }

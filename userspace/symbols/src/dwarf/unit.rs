@@ -1,18 +1,21 @@
 //! One unit, and what has been worked out about it so far.
 
+use std::iter;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use gimli::{AttributeValue, DwLang, UnitHeader, UnitOffset, UnitRef};
+use gimli::{AttributeValue, DebugAddrIndex, DwLang, UnitHeader, UnitOffset, UnitRef};
 
 use super::outline::Outline;
+use super::split::Split;
 use super::{DebugInfo, Die, DieId, Lines};
 use crate::{Address, Error, Reader};
 
 pub(super) struct UnitState<'d> {
     pub(super) dwarf: Arc<gimli::Dwarf<Reader<'d>>>,
     pub(super) header: UnitHeader<Reader<'d>>,
+    pub(super) split: Option<Split<'d>>,
     parsed: OnceLock<gimli::Result<Box<gimli::Unit<Reader<'d>>>>>,
     outline: OnceLock<gimli::Result<Outline<'d>>>,
     functions: OnceLock<Vec<(Range<Address>, UnitOffset)>>,
@@ -25,13 +28,42 @@ impl<'d> UnitState<'d> {
         header: UnitHeader<Reader<'d>>,
     ) -> Self {
         let (parsed, outline, functions, lines) = Default::default();
-        Self { dwarf, header, parsed, outline, functions, lines }
+        Self { dwarf, header, split: None, parsed, outline, functions, lines }
     }
 
-    /// Where the unit is in its section.
+    /// A unit of a `.dwo` or `.dwp` file.
+    pub(super) fn split(
+        dwarf: &Arc<gimli::Dwarf<Reader<'d>>>,
+        header: UnitHeader<Reader<'d>>,
+        names: &'d [u8],
+    ) -> Self {
+        Self {
+            split: Some(Split { skeleton: None, names }),
+            ..Self::new(Arc::clone(dwarf), header)
+        }
+    }
+
+    pub(super) fn with_skeleton(self, skeleton: Box<gimli::Unit<Reader<'d>>>) -> Self {
+        Self { split: self.split.map(|split| Split { skeleton: Some(skeleton), ..split }), ..self }
+    }
+
+    /// Where the unit, or its skeleton, is in its section.
     pub(super) fn extent(&self) -> Range<usize> {
-        let start = self.header.offset().0;
-        start..start + self.header.length_including_self()
+        let header = self.skeleton().map_or(&self.header, |skeleton| &skeleton.header);
+        let start = header.offset().0;
+        start..start + header.length_including_self()
+    }
+
+    fn skeleton(&self) -> Option<&gimli::Unit<Reader<'d>>> {
+        self.split.as_ref()?.skeleton.as_deref()
+    }
+
+    fn parse(&self) -> gimli::Result<Box<gimli::Unit<Reader<'d>>>> {
+        let mut unit = Box::new(self.dwarf.unit(self.header)?);
+        if let Some(skeleton) = self.skeleton() {
+            unit.copy_relocated_attributes(skeleton);
+        }
+        Ok(unit)
     }
 }
 
@@ -46,7 +78,7 @@ pub struct Unit<'d> {
 impl<'d> Unit<'d> {
     pub(super) fn open(info: &'d DebugInfo<'d>, index: usize) -> gimli::Result<Self> {
         let state = &info.units[index];
-        let parsed = state.parsed.get_or_init(|| state.dwarf.unit(state.header).map(Box::new));
+        let parsed = state.parsed.get_or_init(|| state.parse());
         let raw = parsed.as_ref().map_err(|&error| error)?.unit_ref(&state.dwarf);
         Ok(Self { info, index, raw })
     }
@@ -81,18 +113,18 @@ impl<'d> Unit<'d> {
 
     /// Its line table.
     pub fn lines(self) -> Result<&'d Lines, Error> {
-        let lines = self.state().lines.get_or_init(|| Lines::read(self.raw, self.info.binary));
+        let lines = self.state().lines.get_or_init(|| Lines::read(self.linked(), self.info.binary));
         lines.as_ref().map_err(|&cause| self.info.error(cause))
     }
 
     /// The path of the source file with this index.
     pub fn file(self, index: u64) -> Option<PathBuf> {
-        super::lines::file_path(self.raw, index)
+        super::lines::file_path(self.linked(), index)
     }
 
     /// The indices and paths of the source files whose last component is `name`.
     pub fn files_named(self, name: &[u8]) -> Vec<(u64, PathBuf)> {
-        let indices = super::lines::files_named(self.raw, name);
+        let indices = super::lines::files_named(self.linked(), name);
         indices.filter_map(|index| Some((index, self.file(index)?))).collect()
     }
 
@@ -123,6 +155,31 @@ impl<'d> Unit<'d> {
         Ok(nodes.filter(|node| node.tag == gimli::DW_TAG_variable).map(|node| node.name))
     }
 
+    /// The operand of `DW_OP_constx`, which compilers use for the offsets of thread-local variables.
+    ///
+    /// In a split unit, gcc and GNU ld leave the variable's address there instead. `None` if the
+    /// number could be either, which takes a block that is larger than its own address.
+    pub fn indexed_constant(self, index: DebugAddrIndex) -> Option<u64> {
+        let (number, binary) = (self.raw.address(index).ok()?, self.info.binary);
+        let is_gcc = || Some(self.root()?.string(gimli::DW_AT_producer)?.starts_with("GNU "));
+        match binary.tls_offset(Address(number)).filter(|_| is_gcc() == Some(true)) {
+            Some(offset) => (number >= binary.tls_block()?.0).then_some(offset),
+            None => Some(number),
+        }
+    }
+
+    /// The code that it covers.
+    pub(super) fn ranges(self) -> impl Iterator<Item = Range<Address>> {
+        let mut ranges = self.linked().unit_ranges().ok();
+        let ranges = iter::from_fn(move || ranges.as_mut()?.next().ok()?);
+        ranges.map(|range| Address(range.begin)..Address(range.end))
+    }
+
+    /// The unit that has its line table and its ranges: its skeleton, or else itself.
+    fn linked(self) -> UnitRef<'d, Reader<'d>> {
+        self.state().skeleton().map_or(self.raw, |skeleton| skeleton.unit_ref(&self.info.dwarf))
+    }
+
     pub(super) fn outline(self) -> Result<&'d Outline<'d>, Error> {
         let outline = self.state().outline.get_or_init(|| Outline::read(self));
         outline.as_ref().map_err(|&cause| self.info.error(cause))
@@ -135,6 +192,10 @@ impl<'d> Unit<'d> {
             AttributeValue::UnitRef(offset) => return Some(DieId { unit: self.index, offset }),
             AttributeValue::DebugTypesRef(signature) => {
                 return info.type_units.get(&signature).copied();
+            }
+            AttributeValue::DebugInfoRef(offset) if self.state().split.is_some() => {
+                let offset = offset.to_unit_offset(&self.raw.header)?;
+                return Some(DieId { unit: self.index, offset });
             }
             AttributeValue::DebugInfoRef(offset) if !info.shared_units.contains(&self.index) => {
                 (&info.own_units, offset.0)

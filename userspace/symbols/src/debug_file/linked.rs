@@ -1,0 +1,52 @@
+//! Installed debug files that a binary leads to, by its build id or by a link.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use object::Object;
+
+use super::{Miss, Places, hex};
+use crate::elf::Elf;
+
+const DEBUG_DIRECTORY: &str = "/usr/lib/debug";
+
+/// The file that was split off `binary`, or else an unstripped copy of it.
+pub(super) fn separate(binary: &Elf, places: &Places) -> Option<Elf> {
+    let build_id = binary.build_id();
+    let link = binary.object()?.gnu_debuglink().ok().flatten();
+    let matches = |found: &Elf| match (build_id, link) {
+        (Some(_), _) => found.build_id() == build_id,
+        (None, link) => link.is_some_and(|(_, crc)| crc == crc32fast::hash(&found.bytes)),
+    };
+
+    let mut paths = Vec::from_iter(build_id.and_then(build_id_path));
+    if let Some((name, _)) = link {
+        let (name, directory) = (OsStr::from_bytes(name), binary.directory());
+        let relative = directory.strip_prefix("/").unwrap_or(directory);
+        let mirrored = Path::new(DEBUG_DIRECTORY).join(relative);
+        paths.extend([directory, &directory.join(".debug"), &mirrored].map(|d| d.join(name)));
+    }
+    paths.retain(|path| *path != binary.path);
+    announced(binary, places.find(&paths, matches)).or_else(|| {
+        build_id.and_then(|_| announced(binary, places.find_copy(&binary.path, matches)))
+    })
+}
+
+/// The file that the `.gnu_debugaltlink` of `debug` gives by `name` and `build_id`.
+pub(super) fn shared(debug: &Elf, name: &[u8], build_id: &[u8], places: &Places) -> Option<Elf> {
+    let named = debug.directory().join(OsStr::from_bytes(name));
+    let paths: Vec<_> = [named].into_iter().chain(build_id_path(build_id)).collect();
+    announced(debug, places.find(&paths, |found| found.build_id() == Some(build_id)))
+}
+
+fn announced(owner: &Elf, outcome: Result<Elf, Miss>) -> Option<Elf> {
+    let found = outcome.map_err(|miss| miss.report(owner)).ok()?;
+    log::info!("{} has debug file {}", owner.path.display(), found.path.display());
+    Some(found)
+}
+
+fn build_id_path(build_id: &[u8]) -> Option<PathBuf> {
+    let (first, rest) = build_id.split_first()?;
+    Some(format!("{DEBUG_DIRECTORY}/.build-id/{first:02x}/{}.debug", hex(rest)).into())
+}
