@@ -12,9 +12,12 @@ mod binutils;
 mod folded;
 mod gdb;
 mod matrix;
+mod workshop;
 
 mod against_gdb;
+mod containers;
 mod debug_files;
+mod debuginfod;
 mod differential;
 mod entries;
 mod errors;
@@ -24,6 +27,8 @@ mod lines;
 mod moves;
 mod overwritten;
 mod real_programs;
+mod split_dwarf;
+mod stripped;
 mod values;
 
 /// Debian's debug build of CPython, from `python3.11-dbg`.

@@ -24,6 +24,11 @@ pub(crate) const TESTS: &[&str] = &[
     "golang-go",
     "gcc-aarch64-linux-gnu",
     "gcc-powerpc64le-linux-gnu",
+    "llvm-22",
+    "dwz",
+    "xz-utils",
+    "debuginfod",
+    "iproute2",
 ];
 /// What boots the virtual machine.
 pub(crate) const VM: &[&str] = &["qemu-system-x86", "busybox-static", "cpio"];

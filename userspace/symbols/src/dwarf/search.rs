@@ -21,9 +21,9 @@ impl<'d> DebugInfo<'d> {
     pub fn named(&'d self, name: &str) -> Result<Vec<Die<'d>>, Error> {
         let terminated = [name.as_bytes(), b"\0"].concat();
         let tables = [Some(&*self.dwarf), self.dwarf.sup()].into_iter().flatten();
-        let offsets = tables.flat_map(|dwarf| {
+        let tables = tables.map(|dwarf| dwarf.debug_str.reader().slice());
+        let offsets = tables.chain([self.package_strings]).flat_map(|strings| {
             // The linker stores a name that ends another as that one's tail.
-            let strings = dwarf.debug_str.reader().slice();
             let ends = |at: &usize| matches!(strings.get(at + name.len()), Some(0 | b'<'));
             Vec::from_iter(memmem::find_iter(strings, name).filter(ends))
         });
@@ -94,7 +94,10 @@ impl<'d> DebugInfo<'d> {
         }
         let found_in = matcher(&patterns);
         flatten(self.units.par_iter().enumerate().map(|(index, state)| {
-            let candidate = found_in(state.entries()) || found_in(self.string_offsets(index));
+            let names = || {
+                state.split.as_ref().map_or_else(|| self.string_offsets(index), |split| split.names)
+            };
+            let candidate = found_in(state.entries()) || found_in(names());
             if candidate { find(self.unit(index)?) } else { Ok(Vec::new()) }
         }))
     }
