@@ -11,7 +11,7 @@ struct order {
     short sizes[3];
 };
 
-int orders_seen;
+int orders_seen = 41;
 static const char *const regions[2] = {"north", "south"};
 
 OPAQUE void consume(long n) { KEEP(n); }
@@ -44,5 +44,6 @@ OPAQUE void shapes(account_t id, int (*grid)[4], void (*done)(long), char *const
 
 int main(void) {
     struct order order = {7, 3, "rush", {1, 2, 3}};
+    KEEP(strlen(*(const char *volatile *)&order.note)); // tracefs reads only resident pages
     return settle(&order, 5);
 }

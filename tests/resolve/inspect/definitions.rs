@@ -21,7 +21,7 @@ fn values_become_fetch_arguments_at_the_file_offset() {
         "<settle> (File Offset: 0x",
     );
     let symbols = run("nm", &["-P"], &program);
-    let global = hex_after(&symbols, "orders_seen B ") - hex_after(&symbols, "settle T ") + offset;
+    let global = hex_after(&symbols, "orders_seen D ") - hex_after(&symbols, "settle T ") + offset;
 
     let values = "$params order->quantity who=order->account:x32 order->note order->sizes orders_seen %dx $comm";
     let expected = format!(

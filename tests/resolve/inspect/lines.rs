@@ -46,7 +46,7 @@ fn a_line_that_only_calls_an_inlined_function_is_hit_once_in_its_callers_scope()
         for point in [place("late"), format!("settle:{}", line("late") - line("settle"))] {
             let trace =
                 Adit::trace([format!("{point} orders_seen fee")]).run(command(&program, &[]));
-            assert_eq!(trace.numbers("orders_seen"), [1]);
+            assert_eq!(trace.numbers("orders_seen"), [42]);
         }
     }
 }

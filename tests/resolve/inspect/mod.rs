@@ -1,6 +1,7 @@
 //! `adit probe`, on a program that is written to be listed.
 
 mod definitions;
+mod events;
 mod functions;
 mod lines;
 mod variables;

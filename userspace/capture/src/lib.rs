@@ -7,7 +7,7 @@
 //! ```
 //!
 //! Every kernel object hangs from a file descriptor of this process, so no probe outlives it,
-//! however it ends.
+//! however it ends. Only [`UprobeEvents`], which are for other tools, are meant to stay.
 //!
 //! ```no_run
 //! use std::io;
@@ -46,9 +46,11 @@ mod merge;
 mod ring;
 mod session;
 mod target;
+mod tracefs;
 
 pub use engine::{Engine, EngineOptions};
 pub use error::Error;
 pub use kernel::Kernel;
 pub use session::{Consumer, Ending, Limits, Session, Summary};
 pub use target::{Scope, Target};
+pub use tracefs::{UprobeEvent, UprobeEvents};

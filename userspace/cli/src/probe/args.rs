@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use adit_probe::Probe;
-use adit_probe::inspect::{NameFilter, Span};
+use adit_probe::inspect::{GroupedProbe, NameFilter, Span};
 use clap::ArgGroup;
 
 const HELP: &str = "\
@@ -18,24 +18,36 @@ Examples:
 #[command(
     after_help = HELP,
     group = ArgGroup::new("question").required(true),
-    group = ArgGroup::new("program").required(true).multiple(true),
+    group = ArgGroup::new("program").multiple(true),
 )]
 pub(crate) struct Args {
     /// List the functions whose names pass a filter [default: !_*]
-    #[arg(short = 'F', long, value_name = "FILTER", group = "question", value_parser = NameFilter::from_str)]
+    #[arg(short = 'F', long, value_name = "FILTER", group = "question", requires = "program", value_parser = NameFilter::from_str)]
     pub(super) funcs: Option<Option<NameFilter>>,
 
     /// List source, and number the lines that take a probe: FUNC|FILE[:FIRST[+COUNT|-LAST]]
-    #[arg(short = 'L', long, value_name = "LINES", group = "question", value_parser = Span::from_str)]
+    #[arg(short = 'L', long, value_name = "LINES", group = "question", requires = "program", value_parser = Span::from_str)]
     pub(super) line: Option<Span>,
 
     /// List the variables at a function or line
-    #[arg(short = 'V', long, value_name = "POINT", group = "question", value_parser = Probe::from_str)]
+    #[arg(short = 'V', long, value_name = "POINT", group = "question", requires = "program", value_parser = Probe::from_str)]
     pub(super) vars: Vec<Probe>,
 
     /// Print a probe as tracefs's uprobe_events takes it
-    #[arg(short = 'D', long, value_name = "PROBE", group = "question", value_parser = Probe::from_str)]
-    pub(super) definition: Vec<Probe>,
+    #[arg(short = 'D', long, value_name = "PROBE", group = "question", requires = "program", value_parser = GroupedProbe::from_str)]
+    pub(super) definition: Vec<GroupedProbe>,
+
+    /// Add a probe to tracefs, for ftrace and perf; it stays until it is removed
+    #[arg(short, long, value_name = "PROBE", group = "question", requires = "program", value_parser = GroupedProbe::from_str)]
+    pub(super) add: Vec<GroupedProbe>,
+
+    /// Remove uprobe events from tracefs
+    #[arg(short, long, value_name = "[GROUP:]EVENT", group = "question", conflicts_with = "program", value_parser = NameFilter::from_str)]
+    pub(super) del: Vec<NameFilter>,
+
+    /// List the uprobe events in tracefs
+    #[arg(short, long, value_name = "[GROUP:]EVENT", group = "question", conflicts_with = "program", value_parser = NameFilter::from_str)]
+    pub(super) list: Option<Option<NameFilter>>,
 
     /// Look in this executable or library
     #[arg(short = 'x', long = "exec", value_name = "FILE", group = "program")]
@@ -46,7 +58,7 @@ pub(crate) struct Args {
     pub(super) pid: Option<u32>,
 
     /// With -F or -V, list only the names that pass: patterns joined by ! & | ( )
-    #[arg(long, conflicts_with_all = ["line", "definition"], value_parser = NameFilter::from_str)]
+    #[arg(long, conflicts_with_all = ["line", "definition", "add", "del", "list"], value_parser = NameFilter::from_str)]
     pub(super) filter: Option<NameFilter>,
 
     /// With -L, look for source files under this directory
@@ -54,11 +66,11 @@ pub(crate) struct Args {
     pub(super) source: Option<PathBuf>,
 
     /// With -V, list global variables too
-    #[arg(long, conflicts_with_all = ["funcs", "line", "definition"])]
+    #[arg(long, conflicts_with_all = ["funcs", "line", "definition", "add", "del", "list"])]
     pub(super) externs: bool,
 
     /// With -V, show where in the function each variable can be read
-    #[arg(long, conflicts_with_all = ["funcs", "line", "definition"])]
+    #[arg(long, conflicts_with_all = ["funcs", "line", "definition", "add", "del", "list"])]
     pub(super) range: bool,
 
     /// Write one JSON object a line

@@ -29,6 +29,18 @@ pub(super) fn write(answer: &Answer<'_>, out: &mut dyn Write) -> io::Result<()> 
             }))
         }
         Answer::Definition(own) => vec![definition(own)],
+        Answer::Event { event, place } => vec![json!({
+            "group": event.group,
+            "event": event.event,
+            "binary": path(&event.path),
+            "file_offset": event.offset.0,
+            "point": place,
+            "on_return": event.on_return,
+            "fields": event.values,
+        })],
+        Answer::Removed { group, event } => {
+            vec![json!({"group": group, "event": event, "removed": true})]
+        }
     };
     objects.iter().try_for_each(|object| {
         Json::write(object, &mut *out)?;

@@ -1,6 +1,7 @@
 //! `adit probe`
 
 mod args;
+mod events;
 mod json;
 mod text;
 
@@ -9,10 +10,10 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use adit_capture::{Scope, Target};
+use adit_capture::{Scope, Target, UprobeEvent, UprobeEvents};
 use adit_probe::inspect::{self, Definition, Listing, Variables};
 use adit_symbols::{Binary, Root};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 pub(crate) use self::args::Args;
 
@@ -25,15 +26,34 @@ enum Answer<'a> {
     Listing(Listing),
     Variables { place: &'a str, sites: Vec<Variables>, with_ranges: bool },
     Definition(Definition),
+    Event { event: UprobeEvent, place: String },
+    Removed { group: String, event: String },
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let program = program(&args)?;
     let mut answers = Vec::new();
+    // Events that were removed before a failure are still reported.
+    let outcome = answer(&args, &program, &mut answers);
+
+    let mut out = BufWriter::new(io::stdout().lock());
+    let write = if args.json { json::write } else { text::write };
+    match answers.iter().try_for_each(|answer| write(answer, &mut out)).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+        written => written.context("cannot write the output")?,
+    }
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+fn answer<'a>(
+    args: &'a Args,
+    program: &'a [Arc<Binary>],
+    answers: &mut Vec<Answer<'a>>,
+) -> Result<()> {
     if let Some(pattern) = &args.funcs {
         let default = DEFAULT_FUNCTIONS.parse()?;
         let first = pattern.as_ref().or(args.filter.as_ref()).unwrap_or(&default);
-        for binary in &program {
+        for binary in program {
             let mut names = inspect::functions(binary, first);
             names.retain(|name| args.filter.as_ref().is_none_or(|filter| filter.accepts(name)));
             answers.extend(
@@ -42,23 +62,24 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         }
     }
     if let Some(span) = &args.line {
-        let listings = inspect::lines(&program, span, args.source.as_deref())?;
+        let listings = inspect::lines(program, span, args.source.as_deref())?;
         answers.extend(listings.into_iter().map(Answer::Listing));
     }
     for point in &args.vars {
-        let sites = inspect::variables(&program, point, args.filter.as_ref(), args.externs)?;
+        let sites = inspect::variables(program, point, args.filter.as_ref(), args.externs)?;
         answers.push(Answer::Variables { place: point.name(), sites, with_ranges: args.range });
     }
     answers.extend(
-        inspect::definitions(&program, &args.definition)?.into_iter().map(Answer::Definition),
+        inspect::definitions(program, &args.definition)?.into_iter().map(Answer::Definition),
     );
-
-    let mut out = BufWriter::new(io::stdout().lock());
-    let write = if args.json { json::write } else { text::write };
-    match answers.iter().try_for_each(|answer| write(answer, &mut out)).and_then(|()| out.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
-        written => written.map(|()| ExitCode::SUCCESS).context("cannot write the output"),
+    if !args.add.is_empty() {
+        let definitions = inspect::definitions(program, &args.add)?;
+        answers.extend(events::describe(UprobeEvents::find()?.add(&definitions)?)?);
     }
+    if let Some(filter) = &args.list {
+        answers.extend(events::describe(events::list(filter.as_ref())?)?);
+    }
+    args.del.iter().try_for_each(|filter| events::remove(filter, answers))
 }
 
 /// The binaries to look in, in order.
@@ -72,6 +93,6 @@ fn program(args: &Args) -> Result<Vec<Arc<Binary>>> {
                 file.canonicalize().with_context(|| format!("cannot open {}", file.display()))?;
             vec![Arc::new(Binary::open(&path, Root::host()?)?)]
         }
-        (None, None) => bail!("name a binary with -x, or a process with -p"),
+        (None, None) => Vec::new(),
     })
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use adit_capture::UprobeEvent;
 use adit_probe::inspect::{Listing, Unreadable, Variable, Variables};
 
 use super::Answer;
@@ -16,6 +17,8 @@ pub(super) fn write(answer: &Answer<'_>, out: &mut dyn Write) -> io::Result<()> 
             [format!("Available variables at {place}")].into_iter().chain(sites).collect()
         }
         Answer::Definition(definition) => vec![definition.to_string()],
+        Answer::Event { event: own, place } => vec![event(own, place)],
+        Answer::Removed { group, event } => vec![format!("Removed event: {group}:{event}")],
     };
     lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line, &['\t'])))
 }
@@ -51,6 +54,17 @@ fn site(Variables { symbol, offset, variables, .. }: &Variables, with_ranges: bo
         lines.push("\t\t(No matched variables)".to_owned());
     }
     lines
+}
+
+fn event(
+    UprobeEvent { group, event, on_return, path, values, .. }: &UprobeEvent,
+    place: &str,
+) -> String {
+    let name = format!("{group}:{event}");
+    let suffix = if *on_return { "%return" } else { "" };
+    let with =
+        if values.is_empty() { String::new() } else { format!(" with {}", values.join(" ")) };
+    format!("  {name:<20} (on {place}{suffix} in {}{with})", path.display())
 }
 
 fn explanation(Unreadable { reason, readable_at }: &Unreadable) -> String {

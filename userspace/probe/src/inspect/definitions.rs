@@ -3,30 +3,48 @@
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::{fmt, fs};
 
 use adit_symbols::dwarf::Die;
 use adit_symbols::{Binary, FileOffset};
 
+use super::event_names::{Names, default_group, event_name, field_name, identifier};
 use super::fetch::Fetcher;
 use super::{Fetch, find, modules, undescribed};
 use crate::module::Module;
 use crate::points::Point;
-use crate::resolve::{explain, symbolic};
+use crate::resolve::explain;
 use crate::source::Scope;
-use crate::syntax::{Argument, Expr, Position, Target};
+use crate::syntax::{Argument, Expr};
 use crate::x86::Trap;
-use crate::{Error, Probe, request};
+use crate::{Error, Probe, SyntaxError, request};
 
-/// The longest names that tracefs takes, less room for a suffix.
-const MAX_EVENT_NAME: usize = 56;
-const MAX_FIELD_NAME: usize = 28;
+/// A probe whose name may have a group: `[[GROUP:]EVENT=]PLACE [VALUE]...`
+#[derive(Clone, Debug)]
+pub struct GroupedProbe {
+    group: Option<String>,
+    probe: Probe,
+}
+
+impl FromStr for GroupedProbe {
+    type Err = SyntaxError;
+
+    fn from_str(text: &str) -> Result<Self, SyntaxError> {
+        let is_name = |name: &str| identifier(name, usize::MAX) == name;
+        let grouped = text.trim_start().split_once(':').filter(|(group, rest)| {
+            is_name(group) && rest.split_once('=').is_some_and(|(event, _)| is_name(event))
+        });
+        let (group, probe) = grouped.unzip();
+        Ok(Self { group: group.map(str::to_owned), probe: probe.unwrap_or(text).parse()? })
+    }
+}
 
 /// One uprobe event. It displays as tracefs takes it.
 #[derive(Debug)]
 pub struct Definition {
-    /// `probe_`, and the binary's name.
+    /// The one that was given, or else `probe_` and the binary's name.
     pub group: String,
     /// Its name in the group.
     pub event: String,
@@ -50,26 +68,25 @@ impl fmt::Display for Definition {
 ///
 /// A value is left out, with a warning, where tracefs cannot fetch it. It is an error to name one
 /// that it can fetch nowhere.
-pub fn definitions(program: &[Arc<Binary>], probes: &[Probe]) -> Result<Vec<Definition>, Error> {
+pub fn definitions(
+    program: &[Arc<Binary>],
+    probes: &[GroupedProbe],
+) -> Result<Vec<Definition>, Error> {
     let modules = modules(program);
     let (mut definitions, mut events) = (Vec::new(), Names::default());
-    for probe in probes {
+    for GroupedProbe { group, probe } in probes {
         let (module, mut points) = find(&modules, probe)?;
         points.dedup_by_key(|point| point.view.address);
         keep_safe(module, &mut points, &probe.place)?;
         let path = path_for_tracefs(module.binary)?;
-        let file = path.file_name().unwrap_or_default().to_string_lossy();
-        let group = identifier(
-            &format!("probe_{}", file.split(['.', '-']).next().unwrap_or("")),
-            MAX_EVENT_NAME,
-        );
+        let group = group.clone().unwrap_or_else(|| default_group(&path));
 
         let mut omitted = Vec::new();
         for point in &points {
             let (scope, address) = (Scope::new(module, point), point.view.address);
             let outside = || Error::Probe(format!("{address} is not in {}", path.display()));
             let offset = module.binary.file_offset(address).ok_or_else(outside)?;
-            let event = events.unique(identifier(&event_name(probe, &scope), MAX_EVENT_NAME));
+            let event = events.unique(event_name(probe, &scope));
             if !point.false_arrivals().is_empty() {
                 log::warn!(
                     "{event} also fires when a loop or a statement comes back to its address"
@@ -193,48 +210,4 @@ fn fetch(
     layouts.collect::<Result<_, _>>().map_err(|why| {
         Error::Probe(format!("tracefs cannot fetch `{key}` at {}: {why}", probe.place))
     })
-}
-
-fn event_name(probe: &Probe, scope: &Scope<'_, '_>) -> String {
-    match &probe.target {
-        _ if probe.name != probe.place => probe.name.clone(),
-        Target::Function { name, position: Position::Line(line), .. } => format!("{name}_L{line}"),
-        Target::Function { name, .. } => name.clone(),
-        _ => {
-            let routine = scope.routine().and_then(Die::name);
-            routine.unwrap_or_else(|| symbolic(scope.module, scope.point).0).to_owned()
-        }
-    }
-}
-
-/// The name that was given, or else that of the member which is read.
-fn field_name(key: &str, expr: &Expr) -> String {
-    match expr {
-        Expr::Cast(value, _) => field_name(key, value),
-        Expr::Member(_, member) if key.contains(['.', '>']) => identifier(member, MAX_FIELD_NAME),
-        _ => identifier(key.trim_start_matches(['%', '$', '*', '&']), MAX_FIELD_NAME),
-    }
-}
-
-/// The nearest thing to `text` that is a C identifier.
-fn identifier(text: &str, limit: usize) -> String {
-    let lead = text.chars().next().is_none_or(|c| c.is_ascii_digit()).then_some('_');
-    let rest = text.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
-    lead.into_iter().chain(rest).take(limit).collect()
-}
-
-/// The names that are taken.
-#[derive(Default)]
-struct Names(HashSet<String>);
-
-impl Names {
-    /// Takes `base`, or else the first of `base_1`, `base_2` and so on that is free.
-    fn unique(&mut self, base: String) -> String {
-        let (mut name, mut suffix) = (base.clone(), 0);
-        while !self.0.insert(name.clone()) {
-            suffix += 1;
-            name = format!("{base}_{suffix}");
-        }
-        name
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use adit_symbols::{Binary, Symbol, SymbolKind};
+use adit_symbols::{Binary, FileOffset, Symbol, SymbolKind, Symbols};
 
 use super::NameFilter;
 use crate::Probe;
@@ -25,6 +25,16 @@ pub fn functions<'a>(binary: &'a Binary, filter: &NameFilter) -> Vec<&'a str> {
         names.remove(symbol.name);
     }
     names.into_iter().filter(|name| reads_as_itself(name)).collect()
+}
+
+/// The place at `offset` of `binary`, as a probe names it: `handle` or `handle+12`.
+pub fn place_at(binary: &Binary, symbols: &Symbols<'_>, offset: FileOffset) -> Option<String> {
+    symbols.functions().find_map(|symbol| {
+        match offset.0.checked_sub(binary.file_offset(symbol.address)?.0)? {
+            0 => Some(symbol.name.to_owned()),
+            bytes => (bytes < symbol.size).then(|| format!("{}+{bytes}", symbol.name)),
+        }
+    })
 }
 
 /// Whether the grammar takes all of `symbol` as a function's name, and not as a file or a line.

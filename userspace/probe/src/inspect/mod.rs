@@ -6,6 +6,7 @@
 //! it before it goes to a terminal.
 
 mod definitions;
+mod event_names;
 mod fetch;
 mod functions;
 mod lines;
@@ -19,9 +20,9 @@ use std::sync::Arc;
 
 use adit_symbols::Binary;
 
-pub use self::definitions::{Definition, definitions};
+pub use self::definitions::{Definition, GroupedProbe, definitions};
 pub use self::fetch::Fetch;
-pub use self::functions::functions;
+pub use self::functions::{functions, place_at};
 pub use self::lines::{Line, Listing, lines};
 pub use self::name_filter::NameFilter;
 pub use self::span::Span;

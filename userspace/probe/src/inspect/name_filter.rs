@@ -15,7 +15,11 @@ pub struct NameFilter(Rule);
 
 #[derive(Clone, Debug)]
 enum Rule {
-    Pattern(Glob),
+    /// It is `qualified` if it has a colon, as `GROUP:EVENT` does.
+    Pattern {
+        glob: Glob,
+        qualified: bool,
+    },
     Not(Box<Rule>),
     All(Vec<Rule>),
     Any(Vec<Rule>),
@@ -24,17 +28,24 @@ enum Rule {
 impl NameFilter {
     /// Whether `name` passes.
     pub fn accepts(&self, name: &str) -> bool {
-        self.0.accepts(name)
+        self.0.accepts(name, name)
+    }
+
+    /// Whether an event passes. A pattern with no `GROUP:` is for any group.
+    pub fn accepts_event(&self, group: &str, event: &str) -> bool {
+        self.0.accepts(event, &format!("{group}:{event}"))
     }
 }
 
 impl Rule {
-    fn accepts(&self, name: &str) -> bool {
+    fn accepts(&self, name: &str, full_name: &str) -> bool {
         match self {
-            Self::Pattern(glob) => glob.matches(name.as_bytes()),
-            Self::Not(rule) => !rule.accepts(name),
-            Self::All(rules) => rules.iter().all(|rule| rule.accepts(name)),
-            Self::Any(rules) => rules.iter().any(|rule| rule.accepts(name)),
+            Self::Pattern { glob, qualified } => {
+                glob.matches(if *qualified { full_name } else { name }.as_bytes())
+            }
+            Self::Not(rule) => !rule.accepts(name, full_name),
+            Self::All(rules) => rules.iter().all(|rule| rule.accepts(name, full_name)),
+            Self::Any(rules) => rules.iter().any(|rule| rule.accepts(name, full_name)),
         }
     }
 }
@@ -87,7 +98,8 @@ impl Parser<'_> {
         }
         self.rest = rest;
         let glob = Glob::new(pattern.as_bytes());
-        glob.map(Rule::Pattern).map_err(|(Invalid(why) | NoVariable(why))| Error::Probe(why))
+        let glob = glob.map_err(|(Invalid(why) | NoVariable(why))| Error::Probe(why))?;
+        Ok(Rule::Pattern { glob, qualified: pattern.contains(':') })
     }
 
     fn eat(&mut self, token: char) -> bool {
