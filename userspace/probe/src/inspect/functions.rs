@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use adit_symbols::Binary;
+use adit_symbols::{Binary, FileOffset, Symbols};
 
 use super::NameFilter;
 use crate::Probe;
@@ -13,6 +13,16 @@ use crate::syntax::Target;
 pub fn functions<'a>(binary: &'a Binary, filter: &NameFilter) -> Vec<Cow<'a, str>> {
     let names = function_names(binary, &binary.symbols()).into_iter();
     names.filter(|name| filter.accepts(name) && reads_as_itself(name)).collect()
+}
+
+/// The place at `offset` of `binary`, as a probe names it: `handle` or `handle+12`.
+pub fn place_at(binary: &Binary, symbols: &Symbols<'_>, offset: FileOffset) -> Option<String> {
+    symbols.functions().find_map(|symbol| {
+        match offset.0.checked_sub(binary.file_offset(symbol.address)?.0)? {
+            0 => Some(symbol.name.to_owned()),
+            bytes => (bytes < symbol.size).then(|| format!("{}+{bytes}", symbol.name)),
+        }
+    })
 }
 
 /// Whether the grammar takes all of `symbol` as a function's name, and not as a file or a line.
