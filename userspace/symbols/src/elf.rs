@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 use object::{CompressedFileRange, CompressionFormat, Object, ObjectSection, SectionFlags, elf};
 
 use crate::{Address, Error};
@@ -14,11 +14,15 @@ use crate::{Address, Error};
 /// 50.
 pub(crate) const MAX_EXPANSION: u64 = 1024;
 
+const LARGE_FILE: usize = 32 << 20;
+
 pub(crate) struct Elf {
     pub(crate) path: PathBuf,
     pub(crate) bytes: Mmap,
     pub(crate) endian: gimli::RunTimeEndian,
     sections: Vec<Section>,
+    /// Whether its pages are a large file's, and so are worth giving back after a pass over them.
+    is_large_file: bool,
 }
 
 pub(crate) struct Section {
@@ -39,7 +43,7 @@ impl Elf {
         // SAFETY: the mapping is read-only and every read of it is bounds-checked. Like every
         // reader of mapped binaries, this relies on the file not being rewritten in place.
         let bytes = unsafe { Mmap::map(file) }.map_err(io)?;
-        Self::parse(bytes, path)
+        Ok(Self { is_large_file: bytes.len() > LARGE_FILE, ..Self::parse(bytes, path)? })
     }
 
     pub(crate) fn parse(bytes: Mmap, path: PathBuf) -> Result<Self, Error> {
@@ -55,12 +59,23 @@ impl Elf {
             object::Endianness::Little => gimli::RunTimeEndian::Little,
             object::Endianness::Big => gimli::RunTimeEndian::Big,
         };
-        Ok(Self { path, bytes, endian, sections })
+        Ok(Self { path, bytes, endian, sections, is_large_file: false })
     }
 
     /// The headers and tables. They are cheap to parse again, which spares a self-reference.
     pub(crate) fn object(&self) -> Option<object::File<'_>> {
         object::File::parse(&*self.bytes).ok()
+    }
+
+    /// Says that `part` has been passed over, so that its pages need not count as our memory.
+    pub(crate) fn release(&self, part: &[u8]) {
+        let offset = part.as_ptr().addr().wrapping_sub(self.bytes.as_ptr().addr());
+        if self.is_large_file && offset < self.bytes.len() {
+            // SAFETY: the pages are the file's, and come back the same if they are read again.
+            drop(unsafe {
+                self.bytes.unchecked_advise_range(UncheckedAdvice::DontNeed, offset, part.len())
+            });
+        }
     }
 
     pub(crate) fn build_id(&self) -> Option<&[u8]> {

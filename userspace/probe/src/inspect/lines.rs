@@ -86,7 +86,7 @@ fn of_file<'d>(modules: &'d [Module<'d>], typed: &Path, span: &Span) -> Result<P
     for module in modules {
         let Some(info) = module.debug_info()? else { continue };
         let mut probeable = Probeable::new();
-        for source in info.compile_units()?.into_iter().flat_map(|unit| Source::all(unit, typed)) {
+        for source in Source::everywhere(info, typed)? {
             let mut lines = BTreeSet::from_iter(source.statements()?.map(|row| row.line));
             // A function that is declared in the span may have its first statement after it.
             let Some(&reach) = lines.range(last..).next().or(lines.last()) else { continue };

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use adit_symbols::dwarf::{Row, Unit, View};
+use adit_symbols::dwarf::{DebugInfo, Row, Unit, View};
 use rayon::prelude::*;
 
 use super::entries::{Wanted, entries};
@@ -26,8 +26,14 @@ pub(crate) struct Source<'d> {
 }
 
 impl<'d> Source<'d> {
+    /// The files that `typed` could mean, once for each unit that has one.
+    pub(crate) fn everywhere(info: &'d DebugInfo<'d>, typed: &Path) -> Result<Vec<Self>, Error> {
+        let units = info.units_with_file(typed.file_name().unwrap_or_default().as_bytes())?;
+        Ok(units.into_iter().flat_map(|unit| Self::all(unit, typed)).collect())
+    }
+
     /// The files of `unit` that `typed` could mean.
-    pub(crate) fn all(unit: Unit<'d>, typed: &Path) -> Vec<Self> {
+    fn all(unit: Unit<'d>, typed: &Path) -> Vec<Self> {
         let mut by_path = BTreeMap::<_, Vec<_>>::new();
         let named = unit.files_named(typed.file_name().unwrap_or_default().as_bytes());
         for (number, path) in named.into_iter().filter(|(_, path)| is_path_of(path, typed)) {
@@ -117,8 +123,7 @@ pub(super) fn in_file<'d>(
     line: u64,
 ) -> Result<Vec<Point<'d>>, Error> {
     let Some(info) = module.debug_info()? else { return Ok(Vec::new()) };
-    let sources: Vec<_> =
-        info.compile_units()?.into_iter().flat_map(|unit| Source::all(unit, typed)).collect();
+    let sources: Vec<_> = Source::everywhere(info, typed)?;
     let lines =
         sources.par_iter().map(|source| Ok(source.statements()?.map(|row| row.line).collect()));
     let lines = lines.collect::<Result<Vec<BTreeSet<u64>>, Error>>()?;

@@ -98,10 +98,7 @@ impl Row {
     }
 }
 
-pub(super) fn files_named<'d>(
-    unit: UnitRef<'d, Reader<'d>>,
-    name: &[u8],
-) -> impl Iterator<Item = u64> {
+pub(super) fn files_named(unit: UnitRef<'_, Reader<'_>>, name: &[u8]) -> impl Iterator<Item = u64> {
     let header = unit.unit.line_program.as_ref().map(|program| program.header());
     // Indices start at 0 or at 1, by the version.
     (0..=header.map_or(0, |header| header.file_names().len() as u64)).filter(move |&index| {

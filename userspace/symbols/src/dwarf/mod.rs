@@ -45,6 +45,9 @@ const SECTIONS: [SectionId; 13] = [
     SectionId::DebugAranges,
 ];
 
+/// How many units are passed over before their pages are given back.
+const BATCH: usize = 64;
+
 /// The debug information of one binary.
 pub struct DebugInfo<'d> {
     binary: &'d Binary,
@@ -80,6 +83,11 @@ impl<'d> DebugInfo<'d> {
                 let header =
                     header.map_err(|cause| Error::Dwarf { path: elf.path.clone(), cause })?;
                 units.push(UnitState::new(Arc::clone(dwarf), header));
+                if let Some(batch) =
+                    units.rchunks_exact(BATCH).next().filter(|_| units.len() % BATCH == 0)
+                {
+                    elf.release(UnitState::span(batch, dwarf));
+                }
             }
             Ok::<_, Error>(start..units.len())
         };

@@ -13,7 +13,7 @@ use memchr::memmem;
 use rayon::prelude::*;
 
 use super::unit::UnitState;
-use super::{DebugInfo, Die, DieId, Unit};
+use super::{BATCH, DebugInfo, Die, DieId, Unit};
 use crate::{Error, Reader};
 
 impl<'d> DebugInfo<'d> {
@@ -65,6 +65,27 @@ impl<'d> DebugInfo<'d> {
         self.own_units.clone().into_par_iter().map(|index| self.unit(index)).collect()
     }
 
+    /// The units whose line tables have a file with the last component `name`.
+    pub fn units_with_file(&'d self, name: &[u8]) -> Result<Vec<Unit<'d>>, Error> {
+        let has_file = |index: usize, state: &UnitState<'d>| {
+            self.own_units.contains(&index) && state.has_file(name, &self.dwarf)
+        };
+        self.select(has_file).into_iter().map(|index| self.unit(index)).collect()
+    }
+
+    /// The indices of the units that `wanted` holds for.
+    fn select(&self, wanted: impl Fn(usize, &UnitState<'d>) -> bool + Sync) -> Vec<usize> {
+        let batch = |(number, units): (usize, &[UnitState<'d>])| {
+            let numbered = (number * BATCH..).zip(units);
+            let chosen = Vec::from_iter(
+                numbered.filter(|&(index, state)| wanted(index, state)).map(|(index, _)| index),
+            );
+            self.elf.release(UnitState::span(units, &self.dwarf));
+            chosen
+        };
+        self.units.par_chunks(BATCH).enumerate().flat_map_iter(batch).collect()
+    }
+
     /// Whether any abbreviation has an origin in a form that can leave its unit. Few compilers do
     /// that without link-time optimization.
     fn has_origins_across_units(&self) -> bool {
@@ -93,13 +114,13 @@ impl<'d> DebugInfo<'d> {
             return Ok(Vec::new());
         }
         let found_in = matcher(&patterns);
-        flatten(self.units.par_iter().enumerate().map(|(index, state)| {
+        let candidates = self.select(|index, state| {
             let names = || {
                 state.split.as_ref().map_or_else(|| self.string_offsets(index), |split| split.names)
             };
-            let candidate = found_in(state.entries()) || found_in(names());
-            if candidate { find(self.unit(index)?) } else { Ok(Vec::new()) }
-        }))
+            found_in(state.entries()) || found_in(names())
+        });
+        flatten(candidates.into_par_iter().map(|index| find(self.unit(index)?)))
     }
 
     /// A unit's part of `.debug_str_offsets`.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use gimli::{AttributeValue, DebugAddrIndex, DwLang, UnitHeader, UnitOffset, UnitRef};
+use gimli::{AttributeValue, DebugAddrIndex, DwLang, Section, UnitHeader, UnitOffset, UnitRef};
 
 use super::outline::Outline;
 use super::split::Split;
@@ -52,6 +52,24 @@ impl<'d> UnitState<'d> {
         let header = self.skeleton().map_or(&self.header, |skeleton| &skeleton.header);
         let start = header.offset().0;
         start..start + header.length_including_self()
+    }
+
+    /// The part of `.debug_info` that neighbouring `units` take up.
+    pub(super) fn span(units: &[Self], dwarf: &gimli::Dwarf<Reader<'d>>) -> &'d [u8] {
+        let extent = units
+            .first()
+            .zip(units.last())
+            .map(|(first, last)| first.extent().start..last.extent().end);
+        extent.and_then(|extent| dwarf.debug_info.reader().slice().get(extent)).unwrap_or_default()
+    }
+
+    /// Whether its line table has a file called `name`. Keeps nothing of what it parses.
+    pub(super) fn has_file(&self, name: &[u8], parent: &gimli::Dwarf<Reader<'d>>) -> bool {
+        let has = |unit: &gimli::Unit<_>| {
+            super::lines::files_named(unit.unit_ref(parent), name).next().is_some()
+        };
+        // A unit that does not parse is left for whoever opens it to report.
+        self.skeleton().map_or_else(|| self.parse().ok().is_none_or(|unit| has(&unit)), has)
     }
 
     fn skeleton(&self) -> Option<&gimli::Unit<Reader<'d>>> {
