@@ -2,7 +2,7 @@
 
 use super::{json, place, probe, program, text};
 use crate::binutils::run;
-use crate::support::{Program, require};
+use crate::support::{ADIT, Process, Program, command, require};
 
 /// The first number in hexadecimal that follows `lead`.
 fn hex_after(text: &str, lead: &str) -> u64 {
@@ -31,6 +31,15 @@ fn values_become_fetch_arguments_at_the_file_offset() {
         program.display()
     );
     assert_eq!(text(&program, &["-D", &format!("settle {values}")]), [expected]);
+}
+
+#[test]
+fn a_kernel_image_is_listed_but_gets_no_uprobes() {
+    require!();
+    let image = program().display().to_string();
+    let run = |flag| Process::spawn(command(ADIT, &["probe", "-k", &image, flag, "main"])).wait();
+    assert_eq!(run("-F").assert_exit(0).stdout, "main\n");
+    run("-D").assert_exit(2).assert_mentions(&["--vmlinux", "--definition"]);
 }
 
 #[test]

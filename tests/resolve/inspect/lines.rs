@@ -81,7 +81,7 @@ fn moved_source_lists_the_same_with_crlf_and_a_bom_and_without_control_character
     let directory = tempfile::tempdir().expect("there is a temporary folder");
     let args = ["-L", SOURCE, "-s", directory.path().to_str().expect("the path is UTF-8")];
     let write = |source: String| {
-        fs::write(directory.path().join(SOURCE), source).expect("the folder is writable")
+        fs::write(directory.path().join(SOURCE), source).expect("the folder is writable");
     };
     write(format!("\u{feff}{}", clean.replace('\n', "\r\n")));
     assert_eq!(text(&moved, &args)[1..], text(program(), &args[..2])[1..]);

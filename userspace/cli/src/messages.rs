@@ -36,9 +36,9 @@ pub(crate) fn printable(raw: &str, kept: &[char]) -> String {
     let mut text = String::new();
     for c in raw.chars() {
         if c.is_control() && !kept.contains(&c) {
-            text.extend(c.escape_debug())
+            text.extend(c.escape_debug());
         } else {
-            text.push(c)
+            text.push(c);
         }
     }
     text

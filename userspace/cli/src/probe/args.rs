@@ -57,6 +57,10 @@ pub(crate) struct Args {
     #[arg(short, long, group = "program")]
     pub(super) pid: Option<u32>,
 
+    /// With -F, -L or -V, look in this kernel image
+    #[arg(short = 'k', long, value_name = "FILE", group = "program", conflicts_with_all = ["file", "pid", "definition", "add"])]
+    pub(super) vmlinux: Option<PathBuf>,
+
     /// With -F or -V, list only the names that pass: patterns joined by ! & | ( )
     #[arg(long, conflicts_with_all = ["line", "definition", "add", "del", "list"], value_parser = NameFilter::from_str)]
     pub(super) filter: Option<NameFilter>,

@@ -85,7 +85,7 @@ fn answer<'a>(
 /// The binaries to look in, in order.
 fn program(args: &Args) -> Result<Vec<Arc<Binary>>> {
     let process = args.pid.map(|pid| Target::open(Scope::Processes(vec![pid]))).transpose()?;
-    Ok(match (process, &args.file) {
+    Ok(match (process, args.file.as_ref().or(args.vmlinux.as_ref())) {
         (Some(process), Some(file)) => vec![process.binary(file)?],
         (Some(process), None) => process.programs()?.concat(),
         (None, Some(file)) => {

@@ -100,7 +100,8 @@ pub fn definitions(
             for (key, expr) in expand(probe, &scope)? {
                 match fetch(&fetcher, &scope, probe, &key, &expr) {
                     Ok(argument) => {
-                        values.push(Fetch { name: names.unique(field_name(&key, &expr)), argument })
+                        values
+                            .push(Fetch { name: names.unique(field_name(&key, &expr)), argument });
                     }
                     Err(error) => omitted.push((key, event.clone(), error)),
                 }
@@ -182,7 +183,7 @@ fn expand(probe: &Probe, scope: &Scope<'_, '_>) -> Result<Vec<(String, Expr)>, E
             Argument::Value { key, expr } => values.push((key.clone(), expr.clone())),
             _ if scope.routine().is_none() => return Err(undescribed(scope.module, &probe.place)),
             Argument::Parameters => {
-                values.extend(scope.parameters().into_iter().filter_map(Die::name).map(variable))
+                values.extend(scope.parameters().into_iter().filter_map(Die::name).map(variable));
             }
             Argument::Variables => values.extend(scope.variable_names().into_iter().map(variable)),
         }
