@@ -103,3 +103,15 @@ fn a_line_after_a_functions_name_counts_from_its_declaration() {
     let trace = Adit::trace([format!("loops:{distance} i")]).run(Build::GCC_O2.sites());
     assert_eq!(trace.numbers("i"), [0, 0, 1, 0, 1, 2, 0, 1, 2, 3]);
 }
+
+#[test]
+fn a_pattern_finds_lines_by_their_text_in_a_function_or_a_file() {
+    require!();
+    let probes = ["a=loops;sum+=note(i)* i", "b=sites.c;*@loop-body i"];
+    let trace = Adit::trace(probes).run(Build::GCC_O2.sites());
+    let turns = [0, 0, 1, 0, 1, 2, 0, 1, 2, 3].map(|i| serde_json::json!({"i": i}));
+    assert_eq!([trace.values("a"), trace.values("b")], [turns.clone(), turns]);
+
+    let output = Adit::trace(["chilly;sum+=note(i)*"]).output(Build::GCC_O2.sites());
+    output.assert_exit(1);
+}

@@ -34,12 +34,13 @@ fn values_become_fetch_arguments_at_the_file_offset() {
 }
 
 #[test]
-fn a_kernel_image_is_listed_but_gets_no_uprobes() {
+fn a_kernel_image_is_listed_and_gets_kprobes() {
     require!();
     let image = program().display().to_string();
     let run = |flag| Process::spawn(command(ADIT, &["probe", "-k", &image, flag, "main"])).wait();
     assert_eq!(run("-F").assert_exit(0).stdout, "main\n");
-    run("-D").assert_exit(2).assert_mentions(&["--vmlinux", "--definition"]);
+    assert_eq!(run("-D").assert_exit(0).stdout, "p:probe/main main+0\n");
+    run("-a").assert_exit(2).assert_mentions(&["--vmlinux", "--add"]);
 }
 
 #[test]

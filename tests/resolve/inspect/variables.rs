@@ -48,10 +48,10 @@ fn each_inlined_call_is_listed_once() {
 #[test]
 fn a_lost_variable_has_its_reason_and_the_nearest_line_that_keeps_it() {
     require!();
-    // Nothing needs `rate` after the first call, which is free to overwrite its register.
-    let args = ["-V", &place("inlined"), "--filter", "rate"];
+    // Nothing needs `fee` after the first call, which is free to overwrite its register.
+    let args = ["-V", &place("inlined"), "--filter", "fee"];
     let expected =
-        format!("\t\t[INV]\tint\trate\t(optimized out; readable at {})", place("consume"));
+        format!("\t\t[INV]\tlong int\tfee\t(optimized out; readable at {})", place("consume"));
     assert_eq!(text(program(), &args)[2], expected);
     assert_eq!(json(program(), &args)[0]["variables"][0]["readable_at"]["line"], line("consume"));
 }
@@ -60,11 +60,17 @@ fn a_lost_variable_has_its_reason_and_the_nearest_line_that_keeps_it() {
 fn a_range_ends_where_the_register_is_overwritten() {
     require!("objdump");
     let code = disassemble(program(), "settle");
-    let product =
-        code.iter().position(|insn| insn.text.starts_with("imul") && insn.text.ends_with("%esi"));
-    let end = code[1 + product.expect("the product replaces `rate`")].address - code[0].address;
-    let listing = text(program(), &["-V", "settle", "--range", "--filter", "rate"]);
-    assert_eq!(listing[2], format!("\t\t[VAL]\tint\trate\t@<settle+[0-{end}]>"));
+    let call = code.iter().position(|insn| insn.text.starts_with("call")).expect("it calls");
+    // The call is under way, and so `fee` is gone, from its last byte on.
+    let [start, end] =
+        [code[call].address, code[call + 1].address - 1].map(|at| at - code[0].address);
+    let listing = text(program(), &["-V", &place("consume"), "--range", "--filter", "fee"]);
+    let range = listing[2].strip_prefix("\t\t[VAL]\tlong int\tfee\t@<settle+[").expect("one range");
+    let (first, last) = range.trim_end_matches("]>").split_once('-').expect("two ends");
+    assert!(
+        first.parse::<u64>().unwrap() <= start && last == end.to_string(),
+        "{range} for {start}-{end}"
+    );
 }
 
 #[test]

@@ -38,6 +38,7 @@ mod resolve;
 mod search;
 mod site;
 mod source;
+mod source_file;
 mod syntax;
 mod term;
 mod x86;

@@ -70,6 +70,7 @@ fn not_found<'d>(
     };
     let mut candidates = Vec::new();
     let (what, typed) = match target {
+        Target::Text { within, .. } => return not_found(modules, programs, within),
         Target::Function { name, file, .. } => {
             let names = modules.iter().flat_map(|m| points::function_names(m.binary, m.symbols()));
             candidates.extend(names);

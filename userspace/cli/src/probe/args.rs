@@ -33,7 +33,7 @@ pub(crate) struct Args {
     #[arg(short = 'V', long, value_name = "POINT", group = "question", requires = "program", value_parser = Probe::from_str)]
     pub(super) vars: Vec<Probe>,
 
-    /// Print a probe as tracefs's uprobe_events takes it
+    /// Print a probe as tracefs takes it
     #[arg(short = 'D', long, value_name = "PROBE", group = "question", requires = "program", value_parser = GroupedProbe::from_str)]
     pub(super) definition: Vec<GroupedProbe>,
 
@@ -57,17 +57,21 @@ pub(crate) struct Args {
     #[arg(short, long, group = "program")]
     pub(super) pid: Option<u32>,
 
-    /// With -F, -L or -V, look in this kernel image
-    #[arg(short = 'k', long, value_name = "FILE", group = "program", conflicts_with_all = ["file", "pid", "definition", "add"])]
+    /// Look in this kernel image
+    #[arg(short = 'k', long, value_name = "FILE", group = "program", conflicts_with_all = ["file", "pid", "add"])]
     pub(super) vmlinux: Option<PathBuf>,
 
     /// With -F or -V, list only the names that pass: patterns joined by ! & | ( )
     #[arg(long, conflicts_with_all = ["line", "definition", "add", "del", "list"], value_parser = NameFilter::from_str)]
     pub(super) filter: Option<NameFilter>,
 
-    /// With -L, look for source files under this directory
+    /// With -L or ;PATTERN, look for source files under this directory
     #[arg(short, long, value_name = "DIR")]
     pub(super) source: Option<PathBuf>,
+
+    /// Look for debug files under this directory first
+    #[arg(long, value_name = "DIR")]
+    pub(super) symfs: Option<PathBuf>,
 
     /// With -V, list global variables too
     #[arg(long, conflicts_with_all = ["funcs", "line", "definition", "add", "del", "list"])]

@@ -11,8 +11,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use adit_capture::{Scope, Target, UprobeEvent, UprobeEvents};
-use adit_probe::inspect::{self, Definition, Listing, Variables};
-use adit_symbols::{Binary, Root};
+use adit_probe::inspect::{self, Definition, EventKind, Listing, Variables};
+use adit_symbols::{Binary, DebugSearch, Root};
 use anyhow::{Context, Result};
 
 pub(crate) use self::args::Args;
@@ -30,7 +30,14 @@ enum Answer<'a> {
     Removed { group: String, event: String },
 }
 
-pub(crate) fn run(args: Args) -> Result<ExitCode> {
+pub(crate) fn run(mut args: Args) -> Result<ExitCode> {
+    if let Some(directory) = &args.source {
+        args.vars.iter_mut().for_each(|probe| probe.set_sources(directory));
+        args.definition
+            .iter_mut()
+            .chain(&mut args.add)
+            .for_each(|probe| probe.set_sources(directory));
+    }
     let program = program(&args)?;
     let mut answers = Vec::new();
     // Events that were removed before a failure are still reported.
@@ -69,11 +76,12 @@ fn answer<'a>(
         let sites = inspect::variables(program, point, args.filter.as_ref(), args.externs)?;
         answers.push(Answer::Variables { place: point.name(), sites, with_ranges: args.range });
     }
+    let kind = if args.vmlinux.is_some() { EventKind::Kprobe } else { EventKind::Uprobe };
     answers.extend(
-        inspect::definitions(program, &args.definition)?.into_iter().map(Answer::Definition),
+        inspect::definitions(program, &args.definition, kind)?.into_iter().map(Answer::Definition),
     );
     if !args.add.is_empty() {
-        let definitions = inspect::definitions(program, &args.add)?;
+        let definitions = inspect::definitions(program, &args.add, kind)?;
         answers.extend(events::describe(UprobeEvents::find()?.add(&definitions)?)?);
     }
     if let Some(filter) = &args.list {
@@ -84,14 +92,24 @@ fn answer<'a>(
 
 /// The binaries to look in, in order.
 fn program(args: &Args) -> Result<Vec<Arc<Binary>>> {
-    let process = args.pid.map(|pid| Target::open(Scope::Processes(vec![pid]))).transpose()?;
+    let mut process = args.pid.map(|pid| Target::open(Scope::Processes(vec![pid]))).transpose()?;
+    process
+        .as_mut()
+        .zip(args.symfs.as_ref())
+        .map(|(process, symfs)| process.set_symfs(symfs))
+        .transpose()?;
     Ok(match (process, args.file.as_ref().or(args.vmlinux.as_ref())) {
         (Some(process), Some(file)) => vec![process.binary(file)?],
         (Some(process), None) => process.programs()?.concat(),
         (None, Some(file)) => {
             let path =
                 file.canonicalize().with_context(|| format!("cannot open {}", file.display()))?;
-            vec![Arc::new(Binary::open(&path, Root::host()?)?)]
+            let open = |path: &Path| {
+                Root::at(path).with_context(|| format!("cannot open {}", path.display()))
+            };
+            let search =
+                DebugSearch { symfs: args.symfs.as_deref().map(open).transpose()?, offline: false };
+            vec![Arc::new(Binary::open(&path, Root::host()?)?.with_search(search))]
         }
         (None, None) => Vec::new(),
     })

@@ -1,8 +1,8 @@
-//! Probes as lines for tracefs's `uprobe_events`, at their nominal addresses.
+//! Probes as lines for tracefs's `uprobe_events` or `kprobe_events`, at their nominal addresses.
 
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 use std::{fmt, fs};
@@ -28,6 +28,22 @@ pub struct GroupedProbe {
     probe: Probe,
 }
 
+impl GroupedProbe {
+    /// See [`Probe::set_sources`].
+    pub fn set_sources(&mut self, directory: &Path) {
+        self.probe.set_sources(directory);
+    }
+}
+
+/// Which kind of tracefs event to define.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventKind {
+    /// For `uprobe_events`: a place in a file.
+    Uprobe,
+    /// For `kprobe_events`: a place in the kernel, counted from a symbol so that KASLR does not matter.
+    Kprobe,
+}
+
 impl FromStr for GroupedProbe {
     type Err = SyntaxError;
 
@@ -41,7 +57,7 @@ impl FromStr for GroupedProbe {
     }
 }
 
-/// One uprobe event. It displays as tracefs takes it.
+/// One event. It displays as tracefs takes it.
 #[derive(Debug)]
 pub struct Definition {
     /// The one that was given, or else `probe_` and the binary's name.
@@ -50,7 +66,9 @@ pub struct Definition {
     pub event: String,
     /// The binary.
     pub path: PathBuf,
-    /// Where the trap goes.
+    /// For a kprobe, the symbol that `offset` counts from.
+    pub symbol: Option<String>,
+    /// Where the trap goes: in the file, or from that symbol.
     pub offset: FileOffset,
     /// What it records.
     pub values: Vec<Fetch>,
@@ -58,8 +76,11 @@ pub struct Definition {
 
 impl fmt::Display for Definition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { group, event, path, offset, values } = self;
-        write!(f, "p:{group}/{event} {}:{:#x}", path.display(), offset.0)?;
+        let Self { group, event, path, symbol, offset: FileOffset(offset), values } = self;
+        match symbol {
+            None => write!(f, "p:{group}/{event} {}:{offset:#x}", path.display())?,
+            Some(symbol) => write!(f, "p:{group}/{event} {symbol}+{offset}")?,
+        }
         values.iter().try_for_each(|Fetch { name, argument }| write!(f, " {name}={argument}"))
     }
 }
@@ -71,21 +92,34 @@ impl fmt::Display for Definition {
 pub fn definitions(
     program: &[Arc<Binary>],
     probes: &[GroupedProbe],
+    kind: EventKind,
 ) -> Result<Vec<Definition>, Error> {
     let modules = modules(program);
     let (mut definitions, mut events) = (Vec::new(), Names::default());
     for GroupedProbe { group, probe } in probes {
         let (module, mut points) = find(&modules, probe)?;
         points.dedup_by_key(|point| point.view.address);
-        keep_safe(module, &mut points, &probe.place)?;
-        let path = path_for_tracefs(module.binary)?;
-        let group = group.clone().unwrap_or_else(|| default_group(&path));
+        let path = match kind {
+            EventKind::Uprobe => keep_safe(module, &mut points, &probe.place)
+                .and_then(|()| path_for_tracefs(module.binary))?,
+            EventKind::Kprobe => module.binary.path().to_owned(),
+        };
+        let text = module
+            .binary
+            .code()
+            .map(|(start, _)| start)
+            .next()
+            .filter(|_| kind == EventKind::Kprobe);
+        let group = group
+            .clone()
+            .unwrap_or_else(|| text.map_or_else(|| default_group(&path), |_| "probe".to_owned()));
 
         let mut omitted = Vec::new();
         for point in &points {
             let (scope, address) = (Scope::new(module, point), point.view.address);
             let outside = || Error::Probe(format!("{address} is not in {}", path.display()));
-            let offset = module.binary.file_offset(address).ok_or_else(outside)?;
+            let from_text = text.map(|text| FileOffset(address - text));
+            let offset = from_text.or(module.binary.file_offset(address)).ok_or_else(outside)?;
             let event = events.unique(event_name(probe, &scope));
             if !point.false_arrivals().is_empty() {
                 log::warn!(
@@ -94,6 +128,7 @@ pub fn definitions(
             }
             let fetcher = Fetcher {
                 arch: module.binary.arch(),
+                kind,
                 file_start: address.0.wrapping_sub(offset.0),
             };
             let (mut values, mut names) = (Vec::new(), Names::default());
@@ -106,10 +141,23 @@ pub fn definitions(
                     Err(error) => omitted.push((key, event.clone(), error)),
                 }
             }
+            // The kernel refuses a name that several of its functions have.
+            let symbols = module.symbols();
+            let unique = symbols
+                .function_around(address)
+                .filter(|s| symbols.functions_named(s.name).count() == 1);
+            let (symbol, offset) = match (kind, unique) {
+                (EventKind::Uprobe, _) => (None, offset),
+                (_, Some(symbol)) => {
+                    (Some(symbol.name.to_owned()), FileOffset(address - symbol.address))
+                }
+                (_, None) => (Some("_text".to_owned()), offset),
+            };
             definitions.push(Definition {
                 group: group.clone(),
                 event,
                 path: path.clone(),
+                symbol,
                 offset,
                 values,
             });

@@ -7,12 +7,14 @@ use adit_symbols::Arch;
 use adit_value::{Layout, Scalar, ScalarKind};
 use gimli::{AArch64, Register, X86_64};
 
-use crate::plan::Field;
+use super::EventKind;
+use crate::plan::{Field, Request};
 use crate::term::{Node, Term};
 
 /// The longest array that tracefs records.
 const MAX_ITEMS: u64 = 64;
 
+const RECOVERED: &str = "it is optimized out, and only adit trace can save it at the entry";
 const COMPUTED: &str = "it has to be computed, and tracefs only follows pointers";
 
 /// One value of a [`Definition`](super::Definition).
@@ -27,6 +29,7 @@ pub struct Fetch {
 /// What a fetch argument depends on at one site.
 pub(super) struct Fetcher {
     pub(super) arch: Arch,
+    pub(super) kind: EventKind,
     /// The site's address less its file offset. `@+OFFSET` counts from there.
     pub(super) file_start: u64,
 }
@@ -57,7 +60,9 @@ impl Fetcher {
             }
             _ => return Err("it is not one number, string or array of numbers; name a part of it"),
         };
-        argument.ok_or(COMPUTED)
+        let is_recovered =
+            !Request { fields: fields.to_vec(), ..Request::default() }.entry_values().is_empty();
+        argument.ok_or(if is_recovered { RECOVERED } else { COMPUTED })
     }
 
     /// Something with the same low `size` bytes as `term`.
@@ -73,6 +78,9 @@ impl Fetcher {
     fn memory(&self, address: &Term) -> Option<String> {
         let (base, offset) = address.split_offset();
         match base.node() {
+            Node::Bias if self.kind == EventKind::Kprobe => {
+                Some(format!("@_text+{}", offset.checked_sub(self.file_start)?))
+            }
             Node::Bias => Some(format!("@+{:#x}", offset.checked_sub(self.file_start)?)),
             _ => Some(format!("{:+}({})", offset as i64, self.word(base, 8)?)),
         }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use adit_symbols::Binary;
 
-use super::source_file::SourceFile;
 use super::{Span, find, modules, undescribed};
 use crate::Error;
 use crate::function::declaration;
 use crate::module::Module;
 use crate::points::Source;
+use crate::source_file::SourceFile;
 use crate::syntax::Target;
 
 /// A stretch of one source file.

@@ -11,7 +11,6 @@ mod fetch;
 mod functions;
 mod lines;
 mod name_filter;
-mod source_file;
 mod span;
 mod type_name;
 mod variables;
@@ -20,7 +19,7 @@ use std::sync::Arc;
 
 use adit_symbols::Binary;
 
-pub use self::definitions::{Definition, GroupedProbe, definitions};
+pub use self::definitions::{Definition, EventKind, GroupedProbe, definitions};
 pub use self::fetch::Fetch;
 pub use self::functions::{functions, place_at};
 pub use self::lines::{Line, Listing, lines};

@@ -2,6 +2,7 @@
 
 mod calls;
 mod entries;
+mod lazy;
 mod lines;
 mod loops;
 mod naming;
@@ -115,34 +116,15 @@ impl<'d> Point<'d> {
 pub(crate) fn find<'d>(module: &'d Module<'d>, target: &Target) -> Result<Vec<Point<'d>>, Error> {
     let mut points = match target {
         Target::Line { file, line } => lines::in_file(module, file, *line)?,
+        Target::Text { within, pattern, sources } => {
+            lazy::matching(module, within, pattern, sources.as_deref())?
+        }
         Target::Function { name, file, position } if QualifiedName::parse(name).is_pattern() => {
-            let glob =
-                Glob::new(name.as_bytes()).map_err(|error| Error::Probe(error.to_string()))?;
-            let mut names = function_names(module.binary, module.symbols());
-            // A clone is found with its original.
-            names.retain(|name| {
-                glob.matches(name.as_bytes())
-                    && !is_split_part(name)
-                    && without_clone_suffix(name) == name
-            });
-            let each = names.into_par_iter().map(|name| {
-                let target = Target::Function {
-                    name: name.to_string(),
-                    file: file.clone(),
-                    position: *position,
-                };
-                let points = if QualifiedName::parse(&name).is_pattern() {
-                    Vec::new()
-                } else {
-                    find(module, &target)?
-                };
-                Ok(Vec::from_iter(
-                    points
-                        .into_iter()
-                        .map(|point| Point { matched: Some(name.to_string()), ..point }),
-                ))
-            });
-            each.collect::<Result<Vec<_>, Error>>()?.concat()
+            by_pattern(module, name, |name| Target::Function {
+                name,
+                file: file.clone(),
+                position: *position,
+            })?
         }
         Target::Function { name, file, position } => {
             let wanted = entries::Wanted { name, file: file.as_deref(), line: None };
@@ -156,4 +138,26 @@ pub(crate) fn find<'d>(module: &'d Module<'d>, target: &Target) -> Result<Vec<Po
     points.sort_by_key(|point| (point.view, point.routine));
     points.dedup_by_key(|point| (point.view, point.routine));
     Ok(points)
+}
+
+/// The points of `target` for each function whose symbol matches `pattern`.
+fn by_pattern<'d>(
+    module: &'d Module<'d>,
+    pattern: &str,
+    target: impl Fn(String) -> Target + Sync,
+) -> Result<Vec<Point<'d>>, Error> {
+    let glob = Glob::new(pattern.as_bytes()).map_err(|error| Error::Probe(error.to_string()))?;
+    let mut names = function_names(module.binary, module.symbols());
+    // A clone is found with its original.
+    let is_original = |name: &str| !is_split_part(name) && without_clone_suffix(name) == name;
+    names.retain(|name| {
+        glob.matches(name.as_bytes())
+            && is_original(name)
+            && !QualifiedName::parse(name).is_pattern()
+    });
+    let each = names.into_par_iter().map(|name| {
+        let points = find(module, &target(name.to_string()))?.into_iter();
+        Ok(Vec::from_iter(points.map(|point| Point { matched: Some(name.to_string()), ..point })))
+    });
+    Ok(each.collect::<Result<Vec<_>, Error>>()?.concat())
 }

@@ -1,11 +1,11 @@
 //! A probe, in perf's grammar.
 //!
 //! ```text
-//! [NAME=]FUNC[@FILE][:LINE|+OFFSET] [[NAME=]EXPR[:TYPE]]...
-//! [NAME=]FILE:LINE [[NAME=]EXPR[:TYPE]]...
+//! [NAME=]FUNC[@FILE][:LINE|+OFFSET|;PATTERN] [[NAME=]EXPR[:TYPE]]...
+//! [NAME=]FILE(:LINE|;PATTERN) [[NAME=]EXPR[:TYPE]]...
 //! ```
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use super::{Cursor, Expr, SyntaxError, is_blank, is_name_char};
@@ -28,8 +28,21 @@ pub struct Probe {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Target {
-    Function { name: String, file: Option<PathBuf>, position: Position },
-    Line { file: PathBuf, line: u64 },
+    Function {
+        name: String,
+        file: Option<PathBuf>,
+        position: Position,
+    },
+    Line {
+        file: PathBuf,
+        line: u64,
+    },
+    /// The lines of a function or file whose text matches. Moved files are under `sources`.
+    Text {
+        within: Box<Target>,
+        pattern: String,
+        sources: Option<PathBuf>,
+    },
 }
 
 /// A place within a function.
@@ -53,6 +66,13 @@ pub(crate) enum Argument {
 }
 
 impl Probe {
+    /// Has a `;PATTERN` look for source files under `directory` first.
+    pub fn set_sources(&mut self, directory: &Path) {
+        if let Target::Text { sources, .. } = &mut self.target {
+            *sources = Some(directory.to_owned());
+        }
+    }
+
     /// What its events are called: the name that it was given, or else its place.
     pub fn name(&self) -> &str {
         &self.name
@@ -65,7 +85,10 @@ impl FromStr for Probe {
     fn from_str(text: &str) -> Result<Self, SyntaxError> {
         let whole = Cursor::new(text);
         let text = text.trim_start_matches(is_blank);
-        let (first, rest) = text.split_at(outside_brackets(text, is_blank).unwrap_or(text.len()));
+        // A pattern's brackets need not be balanced.
+        let name_len = outside_brackets(text, |c| is_blank(c) || c == ';').unwrap_or(text.len());
+        let (first, rest) =
+            text.split_at(text[name_len..].find(is_blank).map_or(text.len(), |len| name_len + len));
         let (first, words) = (
             whole.at(first),
             rest.split(is_blank).filter(|word| !word.is_empty()).map(|w| whole.at(w)),
@@ -93,6 +116,17 @@ impl FromStr for Probe {
 impl Target {
     fn parse(mut cursor: Cursor<'_>) -> Result<Self, SyntaxError> {
         let start = cursor;
+        if let Some((within, pattern)) = cursor.rest.split_once(';') {
+            let within = match is_source_file(within) && !within.contains('@') {
+                true => Self::Line { file: within.into(), line: 1 },
+                false => Self::parse(cursor.at(within))?,
+            };
+            return Ok(Self::Text {
+                within: within.into(),
+                pattern: pattern.to_owned(),
+                sources: None,
+            });
+        }
         if let Some((file, line)) = cursor.rest.rsplit_once(':')
             && (is_source_file(file) || file.starts_with('@'))
             && !file.trim_start_matches('@').contains('@')

@@ -5,15 +5,15 @@ use std::{fs, iter};
 
 use crate::Error;
 
-pub(super) struct SourceFile {
+pub(crate) struct SourceFile {
     /// Where it was found.
-    pub(super) path: PathBuf,
+    pub(crate) path: PathBuf,
     lines: Vec<String>,
 }
 
 impl SourceFile {
     /// Looks under `directory` for ever shorter tails of the `recorded` path, then for that itself.
-    pub(super) fn read(recorded: &Path, directory: Option<&Path>) -> Result<Self, Error> {
+    pub(crate) fn read(recorded: &Path, directory: Option<&Path>) -> Result<Self, Error> {
         let names =
             Vec::from_iter(recorded.components().filter(|c| matches!(c, Component::Normal(_))));
         let tails = (0..names.len()).map(|skipped| PathBuf::from_iter(&names[skipped..]));
@@ -34,18 +34,18 @@ impl SourceFile {
         Ok(Self { path, lines })
     }
 
-    pub(super) fn last_line(&self) -> u64 {
+    pub(crate) fn last_line(&self) -> u64 {
         self.lines.len() as u64
     }
 
     /// Each line from `first` on, with its number.
-    pub(super) fn lines_from(&self, first: u64) -> impl Iterator<Item = (u64, &str)> {
+    pub(crate) fn lines_from(&self, first: u64) -> impl Iterator<Item = (u64, &str)> {
         (1..).zip(self.lines.iter().map(String::as_str)).skip_while(move |&(line, _)| line < first)
     }
 
     /// The line that closes a function. DWARF gives only its declaration and its last statement,
     /// so this is the next line that is indented no further than the declaration, if it is a brace.
-    pub(super) fn end_of_function(&self, declared: u64, last_statement: u64) -> u64 {
+    pub(crate) fn end_of_function(&self, declared: u64, last_statement: u64) -> u64 {
         let indent = |text: &str| text.find(|c: char| !c.is_whitespace());
         let outer = self.lines_from(declared).next().and_then(|(_, text)| indent(text));
         let mut rest = self.lines_from(last_statement);
