@@ -101,7 +101,7 @@ pub fn resolve(
         let place = describe(&modules[module], &entry);
         match outcome {
             Ok(()) => {
-                log::info!("{place} has a trap too, to save parameters that are overwritten later")
+                log::info!("{place} has a trap too, to save parameters that are overwritten later");
             }
             Err(reason) => log::warn!("the parameters of {place} cannot be saved: {reason}"),
         }

@@ -97,7 +97,7 @@ impl Layout {
                 let (real, absent) = items.split_at(items.len().min(len.unwrap_or(0) as usize));
                 if let Ok(len) = len {
                     enclosed::<F, _>(*b"[]", len > real.len() as u64, real, out, |item, out| {
-                        item.write::<F>(fields, out)
+                        item.write::<F>(fields, out);
                     });
                 }
                 absent.iter().for_each(|item| item.skip(fields, out));
@@ -108,10 +108,10 @@ impl Layout {
                 for (number, (name, payload)) in (1..).zip(variants) {
                     match (name, payload) {
                         _ if active != Ok(number) => {
-                            payload.iter().for_each(|payload| payload.skip(fields, out))
+                            payload.iter().for_each(|payload| payload.skip(fields, out));
                         }
                         (Some(name), Some(payload)) => {
-                            F::variant(name, out, |out| payload.write::<F>(fields, out))
+                            F::variant(name, out, |out| payload.write::<F>(fields, out));
                         }
                         (None, Some(payload)) => payload.write::<F>(fields, out),
                         (name, None) => out.extend_from_slice(name.as_ref().map_or(b"", F::name)),

@@ -83,7 +83,8 @@ fn definition(definition: &Definition) -> Value {
         "group": definition.group,
         "event": definition.event,
         "binary": path(&definition.path),
-        "file_offset": definition.offset.0,
+        "symbol": definition.symbol,
+        if definition.symbol.is_some() { "offset" } else { "file_offset" }: definition.offset.0,
         "values": Value::from_iter(values),
         "definition": definition.to_string(),
     })

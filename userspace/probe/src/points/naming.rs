@@ -12,6 +12,9 @@ use rayon::prelude::*;
 
 use crate::function::{is_cold, without_clone_suffix};
 
+/// How deeply `<Type as Trait>` is looked into.
+const MAX_NESTING: usize = 8;
+
 /// `shop::Queue<int>::push(int const&)`, in parts and without spaces.
 #[derive(Debug, PartialEq)]
 pub(super) struct QualifiedName {
@@ -24,6 +27,10 @@ pub(super) struct QualifiedName {
 
 impl QualifiedName {
     pub(super) fn parse(text: &str) -> Self {
+        Self::nested(text, MAX_NESTING)
+    }
+
+    fn nested(text: &str, depth: usize) -> Self {
         let text = text.replace("(anonymous namespace)::", "");
         // Go's names have dots, and may have a receiver in parentheses.
         if text.contains('.') && !text.contains("::") {
@@ -39,11 +46,12 @@ impl QualifiedName {
             match parts.last_mut() {
                 // Rust's `f::<T>`
                 Some((_, last)) if name.is_empty() && !inner.contains(" as ") => {
-                    *last = squeezed(arguments)
+                    *last = squeezed(arguments);
                 }
                 // Rust's `<Type as Trait>::method`
-                _ if name.is_empty() => {
-                    parts = Self::parse(inner.split(" as ").next().unwrap_or(inner)).parts
+                _ if name.is_empty() && depth > 0 => {
+                    parts =
+                        Self::nested(inner.split(" as ").next().unwrap_or(inner), depth - 1).parts;
                 }
                 _ => parts.push((
                     name.split("[abi:").next().unwrap_or(name).to_owned(),

@@ -244,7 +244,7 @@ fn add_members<'d>(die: Die<'d>, base: u64, outer: &mut Vec<Die<'d>>, all: &mut 
                 add_members(inner, bit_offset, outer, all);
             }
             Some(member) if !member.name.is_empty() && !member.name.starts_with("_vptr") => {
-                all.push(member)
+                all.push(member);
             }
             _ => {}
         }
