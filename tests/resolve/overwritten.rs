@@ -1,11 +1,12 @@
-//! What the code no longer shows: parameters that were overwritten, and the choice of an ifunc.
+//! What the code no longer shows: overwritten parameters, and which code a symbol stands for.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use serde_json::json;
 
-use crate::binutils;
 use crate::support::{Adit, Program, marked_line, require};
+use crate::{LIBC, binutils};
 
 #[test]
 fn an_overwritten_parameter_is_its_own_calls_under_recursion_and_tail_calls() {
@@ -33,4 +34,27 @@ fn an_ifunc_is_traced_in_whichever_implementation_the_process_chose() {
         let expected = ["seven c", "even c", "ven c"].map(|text| json!({"s": text}));
         assert_eq!(adit.run(program).values("strlen"), expected, "{tunables}");
     }
+}
+
+#[test]
+fn a_version_picks_one_of_a_symbols_addresses_and_the_bare_name_all() {
+    require!("nm");
+    let addresses = |probe: &str| {
+        let output =
+            Adit::trace([probe]).option("-x", LIBC).flag("-v").output(Command::new("true"));
+        let sites =
+            output.assert_exit(0).stderr.lines().filter_map(|line| line.split_once(" at 0x"));
+        BTreeSet::from_iter(
+            sites.filter_map(|(_, rest)| u64::from_str_radix(rest.split(',').next()?, 16).ok()),
+        )
+    };
+    let symbols = binutils::run("nm", &["-D"], LIBC);
+    let versions = symbols.lines().filter_map(|line| line.split_once(" T realpath@"));
+    let mut all = BTreeSet::new();
+    for (address, version) in versions {
+        let address = u64::from_str_radix(address, 16).unwrap();
+        assert_eq!(addresses(&format!("realpath@{version}")), [address].into(), "{version}");
+        all.insert(address);
+    }
+    assert!(all.len() == 2 && addresses("realpath").is_superset(&all), "{all:x?}");
 }

@@ -36,7 +36,7 @@ impl From<u64> for Cookie {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(C)]
 pub struct Saved {
-    /// The call's canonical frame address.
+    /// The call's frame, as its plan numbers it.
     pub frame: u64,
     /// The process.
     pub pid: u32,

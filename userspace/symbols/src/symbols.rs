@@ -88,6 +88,19 @@ impl<'a> Symbols<'a> {
         self.functions().filter(move |symbol| symbol.name == name)
     }
 
+    /// The exported function that has this name and this version, such as `GLIBC_2.2.5`.
+    pub fn function_of_version(&self, name: &str, version: &[u8]) -> Option<Symbol<'a>> {
+        let object::File::Elf64(file) = self.elf.object()? else { return None };
+        let versions = file.elf_section_table().versions(file.endian(), file.data()).ok()??;
+        let mut symbols = file.dynamic_symbols().filter(|symbol| {
+            let own = versions.version(versions.version_index(file.endian(), symbol.index()));
+            own.ok().flatten().is_some_and(|own| own.name() == version)
+        });
+        symbols.find_map(|symbol| {
+            defined(symbol).filter(|s| s.kind <= SymbolKind::Ifunc && s.name == name)
+        })
+    }
+
     /// The functions that start at `address`.
     pub fn functions_at(&self, address: Address) -> impl Iterator<Item = &Symbol<'a>> {
         let from = &self.all[self.all.partition_point(|symbol| symbol.address < address)..];

@@ -108,6 +108,17 @@ pub(super) fn entries<'d>(
     module: &'d Module<'d>,
     wanted: Wanted<'_>,
 ) -> Result<Vec<Point<'d>>, Error> {
+    // What follows `@` or `@@` may be a symbol's version rather than a file.
+    let version = wanted.file.and_then(Path::to_str).map(|text| text.trim_start_matches('@'));
+    if let Some(symbol) =
+        version.and_then(|v| module.symbols().function_of_version(wanted.name, v.as_bytes()))
+    {
+        return match symbol.kind {
+            SymbolKind::Ifunc => implementations(module, &symbol),
+            _ => Ok(vec![own_entry(&module.function_at(symbol.address)?, symbol.address)]),
+        };
+    }
+
     let mut points = Vec::new();
     let instances = wanted.instances(module)?;
     for (function, routines) in &instances {

@@ -46,9 +46,11 @@ impl<'a, 'd> Scope<'a, 'd> {
         self.point.function.blocks.get(self.point.routine).map(|block| block.die)
     }
 
-    /// The address that tells this call from the others of its process.
+    /// What tells this call from the others of its process: its frame, and its function. A call
+    /// whose entry was missed must not find what another function saved in the same frame.
     pub(crate) fn call_frame(&self) -> Result<Term, Unavailable> {
-        self.cfa()
+        const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+        Ok(self.cfa()?.plus(self.point.function.entry.0.wrapping_mul(SPREAD)))
     }
 
     pub(crate) fn is_rust(&self) -> bool {
@@ -251,7 +253,7 @@ impl<'d> Frame<'d> for Scope<'_, 'd> {
         match at_entry {
             true => Ok(register.into()),
             false if can_be_saved && !self.point.is_function_entry() => {
-                Ok(Node::EntryValue { register, frame: self.cfa()? }.into())
+                Ok(Node::EntryValue { register, frame: self.call_frame()? }.into())
             }
             false => Err(Unavailable::OPTIMIZED_OUT),
         }
