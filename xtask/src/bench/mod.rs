@@ -4,12 +4,14 @@
 //! with its default buffers. The traced process times itself and counts its own calls, so no
 //! figure rests on what a tracer says about its own work.
 
+mod attach;
 mod loss;
 mod memory;
 mod overhead;
 mod probe;
 mod process;
 mod report;
+mod resolve;
 mod startup;
 mod tracer;
 mod workload;
@@ -37,6 +39,9 @@ pub(crate) struct Options {
     /// Measure this binary instead of building one
     #[arg(long, value_name = "FILE")]
     adit: Option<PathBuf>,
+    /// A kernel image with debug information, for `resolve` to search too
+    #[arg(long, value_name = "FILE")]
+    vmlinux: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -51,6 +56,10 @@ enum Measure {
     Startup,
     /// The tracer's memory while it traces python3.11d
     Memory,
+    /// Time and memory to find a probe point or its variables
+    Resolve,
+    /// Time to attach to a thousand sites or more, and to detach
+    Attach,
 }
 
 /// What every measure works with.
@@ -88,12 +97,13 @@ pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
         Some(adit) => path::absolute(adit)?,
         None => run::build_adit(sh)?,
     };
+    let vmlinux = options.vmlinux.as_ref().map(path::absolute).transpose()?;
     let measures = match options.measures.as_slice() {
         [] => Measure::value_variants(),
         chosen => chosen,
     };
     if !host::is_root() {
-        return rerun_as_root(sh, &adit, measures, options.quick);
+        return rerun_as_root(sh, &adit, vmlinux.as_deref(), measures, options.quick);
     }
 
     let dir = sh.create_temp_dir()?;
@@ -109,6 +119,8 @@ pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
             Measure::Loss => loss::measure(&bench)?,
             Measure::Startup => startup::measure(&bench)?,
             Measure::Memory => memory::measure(&bench)?,
+            Measure::Resolve => resolve::measure(&bench, vmlinux.as_deref())?,
+            Measure::Attach => attach::measure(&bench)?,
         });
     }
     print!("{report}");
@@ -116,9 +128,16 @@ pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
 }
 
 /// Runs the measurements under sudo, with the binary and the peers that the user has.
-fn rerun_as_root(sh: &Shell, adit: &Path, measures: &[Measure], quick: bool) -> Result<()> {
+fn rerun_as_root(
+    sh: &Shell,
+    adit: &Path,
+    vmlinux: Option<&Path>,
+    measures: &[Measure],
+    quick: bool,
+) -> Result<()> {
     let xtask = host::as_root(sh, "env").arg(format!("PATH={}", sh.var("PATH")?));
     let bench = xtask.arg(env::current_exe()?).args(["bench", "--adit"]).arg(adit);
+    let bench = bench.args(vmlinux.iter().flat_map(|file| [Path::new("--vmlinux"), file]));
     Ok(bench.args(quick.then_some("--quick")).args(measures.iter().copied().map(name)).run()?)
 }
 

@@ -86,12 +86,12 @@ impl Output {
         }
     }
 
-    /// Reads through the first line that contains `marker`.
-    pub(super) fn wait_for(&self, marker: &str) -> Result<()> {
+    /// Reads through the first line that contains `marker`, and returns it.
+    pub(super) fn wait_for(&self, marker: &str) -> Result<String> {
         let mut skipped = String::new();
         while let Some(line) = self.line()? {
             if line.contains(marker) {
-                return Ok(());
+                return Ok(line);
             }
             skipped += &format!("\n  {line}");
         }
