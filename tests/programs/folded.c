@@ -7,6 +7,9 @@ static inline __attribute__((always_inline)) void put(int value) {
     sink = value; // @unrolled
 }
 
+int doubled(int n) { return sink = 2 * n; }
+extern int twice(int n) __attribute__((alias("doubled")));
+
 __attribute__((noinline)) void unrolls(int first) {
     for (int i = 0; i < 4; i++)
         put(first + i);
@@ -91,6 +94,7 @@ int main(void) {
     volatile int left = n;
     count_down(n + 2);
     unrolls(n);
+    doubled(n);
     loops_at_once(&left);
     for (int i = 0; i < 3 * n; i++)
         threads(i);

@@ -108,3 +108,11 @@ fn a_line_that_can_be_entered_in_its_middle_counts_once() {
         assert_right_or_unavailable(&trace.values("threaded"), "a", &Vec::from_iter(0..9), level);
     }
 }
+
+#[test]
+fn an_alias_covers_the_inlined_calls_of_its_function() {
+    require!();
+    let trace = Adit::trace(["twice"]).flag("-v").run(Command::new(Program::new("folded").build()));
+    trace.output.assert_mentions(&["folded:main+"]);
+    assert_eq!(trace.only("twice"), json!({"n": 3}));
+}

@@ -70,17 +70,24 @@ impl Wanted<'_> {
         let named = qualified.entry_names().into_iter().map(|name| info.named(&name));
         let mut named = named.collect::<Result<Vec<_>, _>>()?.concat();
         named.retain(|&die| die.tag() == gimli::DW_TAG_subprogram && qualified.matches_entry(die));
+        let is_defined = named.iter().any(|die| !die.has(gimli::DW_AT_declaration));
+        let mut by_symbol = Vec::new();
+        for symbol in self.symbols(module).filter(|symbol| symbol.kind == SymbolKind::Function) {
+            let starts_there =
+                |die: &Die<'d>| Function::entry_of(module, *die) == Some(symbol.address);
+            by_symbol.extend(info.function_at(symbol.address)?.filter(starts_there));
+        }
+        // An alias, such as `malloc` for `__libc_malloc`, has only a symbol. It means all that the
+        // function's own name does, whereas a clone's symbol means only that clone.
+        if !is_defined && !self.name.contains('.') {
+            named.extend(by_symbol.iter().filter_map(|die| die.origins().last()));
+        }
         let mut dies = info.with_instances(named)?;
+        dies.append(&mut by_symbol);
         // A deleting destructor calls the one that the source has.
         dies.retain(|die| {
             !die.string(gimli::DW_AT_linkage_name).is_some_and(|name| name.ends_with("D0Ev"))
         });
-        // An alias, such as `malloc` for `__libc_malloc`, has only a symbol.
-        for symbol in self.symbols(module).filter(|symbol| symbol.kind == SymbolKind::Function) {
-            let starts_there =
-                |die: &Die<'d>| Function::entry_of(module, *die) == Some(symbol.address);
-            dies.extend(info.function_at(symbol.address)?.filter(starts_there));
-        }
 
         let mut by_function = BTreeMap::<_, (Die<'d>, Vec<Die<'d>>)>::new();
         for die in dies {
@@ -245,13 +252,19 @@ fn implementations<'d>(
 
 /// Functions with the same code may have been merged, and a call of one is then a call of all.
 fn warn_if_merged<'d>(module: &'d Module<'d>, symbol: &Symbol<'_>) -> Result<(), Error> {
-    let Some(unit) = module.function_at(symbol.address)?.die().map(Die::unit) else {
+    // An assembler describes each alias as a function.
+    let unit = module.function_at(symbol.address)?.die().map(Die::unit);
+    let Some(unit) = unit.filter(|unit| unit.language() != Some(gimli::DW_LANG_Mips_Assembler))
+    else {
         return Ok(());
     };
     let is_definition =
         |die: &Die<'_>| die.tag() == gimli::DW_TAG_subprogram && !die.has(gimli::DW_AT_declaration);
     // An alias has a symbol there too, but no definition of its own.
     let mut names = Vec::from_iter(module.symbols().functions_at(symbol.address).map(|s| s.name));
+    if names.len() < 2 {
+        return Ok(());
+    }
     names.retain(|name| unit.named(name).is_ok_and(|dies| dies.iter().any(is_definition)));
     if names.len() > 1 {
         log::warn!("the compiler merged {}, so a probe of one sees the calls of all", list(names));
