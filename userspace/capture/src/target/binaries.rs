@@ -1,5 +1,6 @@
 //! Opens the executables and libraries of processes.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -122,11 +123,11 @@ pub(super) fn named(
     name: &Path,
     pid: Option<u32>,
     search: DebugSearch,
-    programs: impl Fn() -> Result<Vec<Program>, Error>,
+    programs: impl FnOnce() -> Result<Vec<Program>, Error>,
 ) -> Result<Arc<Binary>, Error> {
-    let loaded = |wanted: &dyn Fn(&Path) -> bool| {
-        programs().ok()?.concat().into_iter().find(|b| wanted(b.path()))
-    };
+    let binaries = LazyCell::new(|| programs().unwrap_or_default().concat());
+    let loaded =
+        |wanted: &dyn Fn(&Path) -> bool| binaries.iter().find(|b| wanted(b.path())).cloned();
     let path =
         fs::canonicalize(name).or_else(|_| std::path::absolute(name)).doing("find the file")?;
     if let Some(binary) = pid.and_then(|_| loaded(&|mapped| mapped == path)) {

@@ -120,9 +120,8 @@ impl Mover<'_, '_> {
                 return if lost_a_value { lost.to_owned() } else { obstacle };
             }
             let trap = (self.trap_at)(index);
-            let unchanged = |request: &mut Request| !reads_what_changed(request, &effects);
-            let request =
-                Some(self.request.clone()).filter(|request| unchanged(&mut request.clone()));
+            let mut request = self.request.clone();
+            let request = (!reads_what_changed(&mut request, &effects)).then_some(request);
             match request.and_then(|request| rewrite(request, |r, size| effects.before(r, size))) {
                 Some(request) => candidates.push(Candidate { index, trap, request }),
                 None => lost_a_value |= trap == Trap::Emulated,
