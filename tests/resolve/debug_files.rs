@@ -1,47 +1,25 @@
 //! DWARF that is somewhere else, compressed, out of date, or missing.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::json;
-use tempfile::TempDir;
 
 use crate::matrix::Build;
-use crate::support::{Adit, Program, Worker, command, require, stdout_of};
+use crate::support::{Adit, Program, Worker, command, require};
+use crate::workshop::{Workshop, assert_has_dwarf};
 use crate::{DEBUG_FILES, LIBC, binutils};
 
-/// A copy of `orders` to take apart, in a folder of its own.
-struct Orders(TempDir);
+fn orders(flags: &[&str]) -> Workshop {
+    Workshop::with(Program::new("orders").flags(flags))
+}
 
-impl Orders {
-    fn new(flags: &[&str]) -> Self {
-        let orders = Self(tempfile::tempdir().expect("there is a temporary folder"));
-        let built = Program::new("orders").flags(flags).build();
-        orders.objcopy(&[&built.to_string_lossy(), "orders"]);
-        orders
-    }
-
-    fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn objcopy(&self, args: &[&str]) {
-        stdout_of(command("objcopy", args).current_dir(&self.0));
-    }
-
-    /// Moves the DWARF and the symbols to `orders.debug`, and leaves a link to it.
-    fn split(self, options: &[&str]) -> Self {
-        self.objcopy(&[options, &["--only-keep-debug", "orders", "orders.debug"]].concat());
-        self.objcopy(&["--strip-all", "--add-gnu-debuglink=orders.debug", "orders"]);
-        assert!(!sections(&self.path("orders")).contains(".debug_info"));
-        self
-    }
-
-    #[track_caller]
-    fn assert_has_dwarf(&self) {
-        let trace = Adit::trace(["handle req->amount"]).run(command(self.path("orders"), &[]));
-        assert_eq!(trace.numbers("req->amount"), [100, 250, 30]);
-    }
+/// `orders`, with its DWARF and symbols in `orders.debug`.
+fn split(flags: &[&str]) -> Workshop {
+    let shop = orders(flags);
+    shop.strip("orders");
+    assert!(!sections(&shop.path("orders")).contains(".debug_info"));
+    shop
 }
 
 fn sections(file: &Path) -> String {
@@ -51,24 +29,24 @@ fn sections(file: &Path) -> String {
 #[test]
 fn a_debuglink_is_followed_to_the_same_folder() {
     require!("objcopy");
-    Orders::new(&["-Wl,--build-id=none"]).split(&[]).assert_has_dwarf();
+    let orders = split(&["-Wl,--build-id=none"]);
+    assert_has_dwarf(&[], orders.command("orders"));
 }
 
 #[test]
 fn a_debuglink_is_followed_to_the_debug_subfolder() {
     require!("objcopy");
-    let orders = Orders::new(&[]).split(&[]);
+    let orders = split(&[]);
     fs::create_dir(orders.path(".debug")).unwrap();
     fs::rename(orders.path("orders.debug"), orders.path(".debug/orders.debug")).unwrap();
-    orders.assert_has_dwarf();
+    assert_has_dwarf(&[], orders.command("orders"));
 }
 
 #[test]
 fn a_debug_file_from_another_build_is_not_believed() {
     require!("objcopy");
     for build_id in ["-Wl,--build-id=none", "-Wl,--build-id=sha1"] {
-        let [orders, other] =
-            ["-O2", "-O0"].map(|level| Orders::new(&[level, build_id]).split(&[]));
+        let [orders, other] = ["-O2", "-O0"].map(|level| split(&[level, build_id]));
         fs::copy(other.path("orders.debug"), orders.path("orders.debug")).unwrap();
 
         let output =
@@ -96,13 +74,15 @@ fn compressed_dwarf_is_read_in_place_and_in_a_debug_file() {
     require!("objcopy");
     for format in ["zlib", "zstd"] {
         let compress = format!("--compress-debug-sections={format}");
-        let in_place = Orders::new(&[]);
-        in_place.objcopy(&[&compress, "orders"]);
-        let apart = Orders::new(&[]).split(&[&compress]);
+        let [in_place, apart] = [orders(&[]), orders(&[])];
+        in_place.run(&format!("objcopy {compress} orders"));
+        apart.run(&format!("objcopy {compress} --only-keep-debug orders orders.debug"));
+        apart.run("objcopy --strip-all --add-gnu-debuglink=orders.debug orders");
+        assert!(!sections(&apart.path("orders")).contains(".debug_info"));
 
         for (orders, file) in [(in_place, "orders"), (apart, "orders.debug")] {
             assert!(sections(&orders.path(file)).contains(&format.to_uppercase()));
-            orders.assert_has_dwarf();
+            assert_has_dwarf(&[], orders.command("orders"));
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::{fs, process};
 
-use crate::support::{ADIT, Output, Process, Program, command, require, stdout_of};
+use crate::support::{ADIT, Output, Process, Program, command, require};
+use crate::workshop::Workshop;
 
 const TRACEFS: &str = "/sys/kernel/tracing";
 
@@ -19,21 +20,14 @@ fn with_tracefs(args: &[&str]) -> Output {
 struct Group {
     name: String,
     program: PathBuf,
-    _directory: tempfile::TempDir,
+    _shop: Workshop,
 }
 
 impl Group {
     fn new(test: &str) -> Self {
-        let directory = tempfile::tempdir().expect("there is a temporary folder");
-        let program = directory.path().join("inspected");
-        // Not `fs::copy`: another test's child could inherit the file while it is open to write.
-        stdout_of(
-            command("cp", &[])
-                .arg(Program::new("inspected").flags(&["-no-pie"]).build())
-                .arg(&program),
-        );
-        let program = fs::canonicalize(program).expect("the copy is there");
-        Self { name: format!("adit_{test}_{}", process::id()), program, _directory: directory }
+        let shop = Workshop::with(Program::new("inspected").flags(&["-no-pie"]));
+        let program = fs::canonicalize(shop.path("inspected")).expect("the copy is there");
+        Self { name: format!("adit_{test}_{}", process::id()), program, _shop: shop }
     }
 
     fn add(&self, probes: &[&str]) -> Output {

@@ -38,8 +38,7 @@ impl Suite {
 
         // As root, because the tests on the host share the folder of programs and run as root.
         let _inside = sh.push_dir(package());
-        let live = host::as_root(sh, "env").arg("ADIT_BUILD_ONLY=1").arg(&suite.live);
-        live.args(["build_programs", "--include-ignored", "--quiet"]).run()?;
+        host::as_root(sh, &suite.live).args(["build_programs", "--quiet"]).run()?;
         Ok(suite)
     }
 
