@@ -1,8 +1,8 @@
 //! Turns the fields of a record into values that people and programs can read.
 //!
 //! A [`Layout`] is made once for each value of a probe site, from whatever describes its type. At
-//! each hit it walks the record's fields and tells a [`Format`] what it finds. Nothing is allocated
-//! on the way.
+//! each hit it walks the record's fields and tells a [`Format`] what it finds. Numbers and plain
+//! strings take no allocation.
 //!
 //! ```
 //! use adit_abi::Fields;
