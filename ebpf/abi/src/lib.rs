@@ -40,4 +40,6 @@ pub mod sim;
 pub use insn::{Binary, Context, Insn, Operand, Origin, Slot};
 pub use machine::{Host, Machine, Outcome};
 pub use maps::{Control, Cookie, Counter, KernelOffsets, MAX_RINGS, Saved, Settings};
-pub use record::{Bytes, Fault, Fields, Header, MAX_FIELD, MAX_PAYLOAD, Record, SPAN_PREFIX};
+pub use record::{
+    Bytes, Fault, Fields, Header, MAX_FIELD, MAX_PAYLOAD, Record, SPAN_PREFIX, word_of,
+};

@@ -136,8 +136,7 @@ impl<'a> Fields<'a> {
     #[inline]
     pub fn word(&mut self, size: u8) -> Result<u64, Fault> {
         self.status()?;
-        let bytes = self.take(size.into())?;
-        Ok(bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
+        self.take(size.into()).map(word_of)
     }
 
     /// The next field, a span.
@@ -161,4 +160,10 @@ impl<'a> Fields<'a> {
     fn take(&mut self, len: usize) -> Result<&'a [u8], Fault> {
         self.rest.split_off(..len).ok_or(Fault::Missing)
     }
+}
+
+/// The word that has these bytes, at most eight, the lowest first.
+#[inline]
+pub fn word_of(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
 }

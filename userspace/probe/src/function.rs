@@ -70,6 +70,12 @@ impl<'d> Function<'d> {
         module.binary.is_code(entry).then_some(entry)
     }
 
+    /// The entry for the function that `die` is or is in. `None` if that has no code.
+    pub(crate) fn enclosing(module: &Module<'d>, die: Die<'d>) -> Option<Die<'d>> {
+        let outer = die.ancestors().find(|die| die.tag() == gimli::DW_TAG_subprogram)?;
+        Self::entry_of(module, outer).map(|_| outer)
+    }
+
     pub(crate) fn described(module: &Module<'d>, die: Die<'d>, entry: Address) -> Self {
         let ranges = die.ranges();
         let mut blocks = vec![Block { die, ranges: ranges.clone(), routine: 0, caller: None }];
@@ -192,6 +198,11 @@ pub(crate) fn is_split_part(symbol: &str) -> bool {
     symbol.split('.').skip(1).any(|suffix| suffix == "part")
 }
 
+/// Whether a symbol names C++'s deleting destructor, which calls the one that the source has.
+pub(crate) fn is_deleting_destructor(symbol: &str) -> bool {
+    symbol.ends_with("D0Ev")
+}
+
 /// Whether a symbol names a clone, whose parameters need not be those of the source. The suffixes
 /// that only make a name unique do not count.
 pub(crate) fn has_own_convention(symbol: &str) -> bool {
@@ -236,7 +247,7 @@ fn has_location_list(die: Die<'_>) -> bool {
 }
 
 fn note_call(site: Die<'_>, hints: &mut Hints) {
-    let address = |name| site.unit().raw().attr_address(site.own(name)?).ok()?.map(Address);
+    let address = |name| site.address(name);
     let after = address(gimli::DW_AT_call_return_pc).or_else(|| address(gimli::DW_AT_low_pc));
     if site.has(gimli::DW_AT_call_tail_call) || site.has(gimli::DW_AT_GNU_tail_call) {
         hints.tail_call_starts.extend(address(gimli::DW_AT_call_pc));

@@ -78,6 +78,10 @@ impl Elf {
         }
     }
 
+    pub(crate) fn dwarf_error(&self, cause: gimli::Error) -> Error {
+        Error::Dwarf { path: self.path.clone(), cause }
+    }
+
     pub(crate) fn build_id(&self) -> Option<&[u8]> {
         self.object()?.build_id().ok()?
     }

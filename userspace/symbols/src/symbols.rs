@@ -41,6 +41,10 @@ pub struct Symbol<'a> {
 }
 
 impl Symbol<'_> {
+    fn is_function(&self) -> bool {
+        matches!(self.kind, SymbolKind::Function | SymbolKind::Ifunc)
+    }
+
     /// The addresses that it covers.
     pub fn range(&self) -> Range<Address> {
         self.address..self.address + self.size
@@ -80,7 +84,7 @@ impl<'a> Symbols<'a> {
 
     /// Every function and ifunc, in order of address.
     pub fn functions(&self) -> impl Iterator<Item = &Symbol<'a>> {
-        self.all.iter().filter(|symbol| symbol.kind <= SymbolKind::Ifunc)
+        self.all.iter().filter(|symbol| symbol.is_function())
     }
 
     /// The functions and ifuncs called `name`.
@@ -96,28 +100,26 @@ impl<'a> Symbols<'a> {
             let own = versions.version(versions.version_index(file.endian(), symbol.index()));
             own.ok().flatten().is_some_and(|own| own.name() == version)
         });
-        symbols.find_map(|symbol| {
-            defined(symbol).filter(|s| s.kind <= SymbolKind::Ifunc && s.name == name)
-        })
+        symbols.find_map(|symbol| defined(symbol).filter(|s| s.is_function() && s.name == name))
     }
 
     /// The functions that start at `address`.
     pub fn functions_at(&self, address: Address) -> impl Iterator<Item = &Symbol<'a>> {
         let from = &self.all[self.all.partition_point(|symbol| symbol.address < address)..];
         let here = from.iter().take_while(move |symbol| symbol.address == address);
-        here.filter(|symbol| symbol.kind <= SymbolKind::Ifunc)
+        here.filter(|symbol| symbol.is_function())
     }
 
     /// The function that covers `address`.
     pub fn function_around(&self, address: Address) -> Option<&Symbol<'a>> {
         let upto = &self.all[..self.all.partition_point(|symbol| symbol.address <= address)];
-        let nearest = upto.iter().rfind(|s| s.kind <= SymbolKind::Ifunc && s.size != 0)?;
+        let nearest = upto.iter().rfind(|s| s.is_function() && s.size != 0)?;
         nearest.range().contains(&address).then_some(nearest)
     }
 
     /// The variables called `name`.
     pub fn variables_named(&self, name: &str) -> impl Iterator<Item = &Symbol<'a>> {
-        self.all.iter().filter(move |symbol| symbol.kind > SymbolKind::Ifunc && symbol.name == name)
+        self.all.iter().filter(move |symbol| !symbol.is_function() && symbol.name == name)
     }
 
     /// The slot through which this binary reaches another's variable called `name`.
@@ -178,7 +180,7 @@ impl<'a> Got<'a> {
 pub(crate) fn exports(elf: &Elf, name: &str) -> bool {
     elf.object().is_some_and(|object| {
         let mut symbols = object.dynamic_symbols().filter_map(defined);
-        symbols.any(|symbol| symbol.kind <= SymbolKind::Ifunc && symbol.name == name)
+        symbols.any(|symbol| symbol.is_function() && symbol.name == name)
     })
 }
 

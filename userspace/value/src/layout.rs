@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use adit_abi::{Bytes, Fault, Fields};
+use adit_abi::{Bytes, Fault, Fields, word_of};
 
 use crate::scalar::write_hex;
 use crate::{Format, Name, Scalar, Text, write_integer};
@@ -83,8 +83,7 @@ impl Layout {
                 let Bytes { bytes, cut } = fields.span()?;
                 let items = bytes.chunks_exact(usize::from(element.size.max(1)));
                 enclosed::<F, _>(*b"[]", cut, items, out, |item, out| {
-                    let word = item.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
-                    element.write::<F>(word, out);
+                    element.write::<F>(word_of(item), out);
                 });
             }
             Self::List { items, cut } => {

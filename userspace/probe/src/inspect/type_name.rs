@@ -94,9 +94,7 @@ fn keyword(die: Die<'_>) -> Option<&'static str> {
 /// Whether it is from C, the one language in which the keyword is part of a type's name. The
 /// units that dwz makes state no language.
 fn is_c(die: Die<'_>) -> bool {
-    use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99};
-    let dialects = [DW_LANG_C, DW_LANG_C89, DW_LANG_C99, DW_LANG_C11, DW_LANG_C17];
-    die.unit().language().is_none_or(|language| dialects.contains(&language))
+    die.unit().is_c().unwrap_or(true)
 }
 
 /// `[2][3]`

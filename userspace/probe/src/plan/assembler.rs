@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use adit_abi::{Binary, Fault, Insn, Operand, Origin, Slot};
+use adit_abi::{Binary, Fault, Insn, Operand, Origin, Slot, word_of};
 use adit_symbols::{Address, Arch};
 
 use super::{Condition, Field, Glob, Request, TextTest};
@@ -159,7 +159,7 @@ impl Plan<'_> {
                 let expected = [&(text.len() as u16).to_le_bytes()[..], text].concat();
                 self.compute(Binary::Add, result, Slot::ZERO, Operand::constant(1));
                 for (offset, chunk) in (0..).step_by(8).zip(expected.chunks(8)) {
-                    let bytes = chunk.iter().rev().fold(0, |n, &byte| n << 8 | u64::from(byte));
+                    let bytes = word_of(chunk);
                     let mask = u64::MAX >> (64 - 8 * chunk.len());
                     self.insns.push(Insn::Peek { to: word, offset });
                     self.compute(Binary::And, word, word, Operand::constant(mask));

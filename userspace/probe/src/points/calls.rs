@@ -27,12 +27,7 @@ impl<'d> Source<'d> {
     /// This reads all of the unit.
     pub(crate) fn calls(&self, module: &Module<'d>) -> impl Iterator<Item = (u64, Die<'d>)> {
         let dies = self.unit.root().into_iter().flat_map(Die::descendants);
-        dies.filter_map(|(_, die)| {
-            let line = self.call_line(die)?;
-            let mut enclosing = std::iter::successors(die.parent(), |die| die.parent());
-            let outer = enclosing.find(|die| die.tag() == gimli::DW_TAG_subprogram)?;
-            Function::entry_of(module, outer).map(|_| (line, outer))
-        })
+        dies.filter_map(|(_, die)| Some((self.call_line(die)?, Function::enclosing(module, die)?)))
     }
 }
 

@@ -1,7 +1,6 @@
 //! Where a function is entered: its own code, its clones, and everywhere that it was inlined.
 
 use std::collections::BTreeMap;
-use std::iter;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -15,7 +14,9 @@ use super::starts::{Mark, Start, starts};
 use super::{Kind, Point};
 use crate::Error;
 use crate::error::list;
-use crate::function::{Function, declaration, is_cold, is_split_part, without_clone_suffix};
+use crate::function::{
+    Function, declaration, is_cold, is_deleting_destructor, is_split_part, without_clone_suffix,
+};
 use crate::module::Module;
 
 /// A source function, perhaps one of several with its name.
@@ -84,16 +85,13 @@ impl Wanted<'_> {
         }
         let mut dies = info.with_instances(named)?;
         dies.append(&mut by_symbol);
-        // A deleting destructor calls the one that the source has.
         dies.retain(|die| {
-            !die.string(gimli::DW_AT_linkage_name).is_some_and(|name| name.ends_with("D0Ev"))
+            !die.string(gimli::DW_AT_linkage_name).is_some_and(is_deleting_destructor)
         });
 
         let mut by_function = BTreeMap::<_, (Die<'d>, Vec<Die<'d>>)>::new();
         for die in dies {
-            let mut enclosing = iter::successors(Some(die), |die| die.parent());
-            if let Some(outer) = enclosing.find(|die| die.tag() == gimli::DW_TAG_subprogram)
-                && Function::entry_of(module, outer).is_some()
+            if let Some(outer) = Function::enclosing(module, die)
                 && self.accepts(die)
             {
                 by_function.entry(outer.id()).or_insert((outer, Vec::new())).1.push(die);

@@ -10,7 +10,7 @@ use adit_symbols::dwarf::Die;
 use adit_symbols::{Binary, Symbol, Symbols};
 use rayon::prelude::*;
 
-use crate::function::{is_cold, without_clone_suffix};
+use crate::function::{is_cold, is_deleting_destructor, without_clone_suffix};
 
 /// How deeply `<Type as Trait>` is looked into.
 const MAX_NESTING: usize = 8;
@@ -91,15 +91,14 @@ impl QualifiedName {
 
     /// Whether this means the function that has the mangled name `symbol`.
     pub(super) fn matches_symbol(&self, symbol: &str) -> bool {
-        // A deleting destructor calls the one that the source has.
-        let is_wrapper = symbol.starts_with("_ZN") && symbol.ends_with("D0Ev");
+        let is_wrapper = symbol.starts_with("_ZN") && is_deleting_destructor(symbol);
         !is_wrapper && demangle(symbol).is_some_and(|name| self.matches(&Self::parse(&name)))
     }
 
     /// Whether this means the function that `die`, an entry with its leaf name, declares.
     pub(super) fn matches_entry(&self, die: Die<'_>) -> bool {
         let declaration = die.origins().last().unwrap_or(die);
-        let scopes = std::iter::successors(Some(declaration), |die| die.parent());
+        let scopes = declaration.ancestors();
         let mut parts: Vec<_> =
             scopes.filter_map(Die::name).flat_map(|name| Self::parse(name).parts).collect();
         parts.reverse();
@@ -132,7 +131,7 @@ pub(crate) fn function_names<'a>(binary: &Binary, symbols: &Symbols<'a>) -> BTre
     let name = |symbol: &&Symbol<'a>| match demangle(without_clone_suffix(symbol.name)) {
         // The compiler's own functions have no name in the source: `virtual thunk to ...`.
         Some(name) => {
-            (!name.starts_with('{') && !symbol.name.ends_with("D0Ev")).then_some(name.into())
+            (!name.starts_with('{') && !is_deleting_destructor(symbol.name)).then_some(name.into())
         }
         None => Some(symbol.name.into()),
     };

@@ -82,10 +82,7 @@ impl<'a, 'd> Capture<'a, 'd> {
             Operand::Slice(slice) => self.slice(slice, depth),
             Operand::Choice(variants) => self.choice(variants, depth),
             Operand::Comm => Ok(self.push(Field::Comm, Layout::Text { through_pointer: false })),
-            Operand::Float(number) => self.try_layout(
-                &Value { ty: Type::Float(8), place: Place::Word(number.to_bits().into()) },
-                depth,
-            ),
+            Operand::Float(number) => self.try_layout(&Value::double(*number), depth),
             Operand::Literal(bytes) => self
                 .words(&Place::bytes(bytes), bytes.len() as u64)
                 .map(|words| Layout::PackedText { words }),

@@ -8,7 +8,7 @@ use crate::ValueError;
 use crate::arch::Registers;
 use crate::error::list;
 use crate::source::{Int, Member, Place, Scope, Type, Unavailable, Value, enumerators};
-use crate::syntax::{Argument, BinaryOp, Cast, Expr, Special, UnaryOp};
+use crate::syntax::{Argument, BinaryOp, Cast, Expr, Integer, Special, UnaryOp};
 use crate::term::{Node, Term};
 
 /// How many pointers one `.` sees through.
@@ -62,7 +62,7 @@ impl<'d> Evaluator<'_, 'd> {
             Expr::Special(Special::Pid) => context(Context::Pid),
             Expr::Special(Special::Tid) => context(Context::Tid),
             Expr::Special(Special::Cpu) => context(Context::Cpu),
-            &Expr::Integer { value, size, signed } => {
+            &Expr::Integer(Integer { value, size, signed }) => {
                 Number::new(Int { size, signed }, value).into()
             }
             Expr::Register(name) => self.register(name)?,
@@ -202,9 +202,7 @@ impl<'d> Operand<'d> {
     pub(super) fn into_value(self) -> Result<Value<'d>, ValueError> {
         match self {
             Self::Value(value) => Ok(value),
-            Self::Float(number) => {
-                Ok(Value { ty: Type::Float(8), place: Place::Word(number.to_bits().into()) })
-            }
+            Self::Float(number) => Ok(Value::double(number)),
             Self::Choice(all) => match all.into_iter().find(|variant| variant.name.is_empty()) {
                 Some(Variant { payload: Some(value), .. }) => Ok(value),
                 _ => invalid("an enum is tested with `== Variant`, and read with `.Variant`"),

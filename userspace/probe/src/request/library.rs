@@ -82,8 +82,7 @@ impl<'d> Evaluator<'_, 'd> {
 
     fn by_recipe(&self, die: Die<'d>, value: &Value<'d>) -> Option<Operand<'d>> {
         let name = die.name()?;
-        let outermost =
-            || std::iter::successors(die.parent(), |scope| scope.parent()).last()?.name();
+        let outermost = || die.parent()?.ancestors().last()?.name();
         let fits = |&&(namespace, start, _): &&(&str, &str, Form)| {
             let whole = start.ends_with(['<', ',', '[', ']']) || name.len() == start.len();
             name.starts_with(start) && whole && outermost().unwrap_or_default() == namespace

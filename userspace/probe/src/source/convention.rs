@@ -70,22 +70,14 @@ fn passing(ty: &Type<'_>) -> Option<Passing> {
     match ty {
         Type::Unsupported("long double", _) => return Some(Passing::Stack),
         Type::Unsupported(..) | Type::Array(..) => return None,
-        Type::Struct(die) if !is_c(*die) => return None,
+        // In other languages, how a struct is passed depends on more than its members.
+        Type::Struct(die) if die.unit().is_c() != Some(true) => return None,
         _ if size > 16 => return Some(Passing::Stack),
         _ => {}
     }
     let mut classes = vec![Class::Padding; size.div_ceil(8) as usize];
     let aligned = classify(ty, 0, &mut classes, MAX_DEPTH)?;
     Some(if aligned { Passing::Registers(classes) } else { Passing::Stack })
-}
-
-/// In other languages, how a struct is passed depends on more than its members.
-fn is_c(die: Die<'_>) -> bool {
-    use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99};
-    matches!(
-        die.unit().language(),
-        Some(DW_LANG_C | DW_LANG_C89 | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17)
-    )
 }
 
 /// Merges the classes of a value at `offset` into `classes`. Returns whether it is aligned.

@@ -18,3 +18,10 @@ pub(crate) struct Value<'d> {
     pub(crate) ty: Type<'d>,
     pub(crate) place: Place,
 }
+
+impl Value<'_> {
+    /// A constant of C's `double`.
+    pub(crate) fn double(number: f64) -> Self {
+        Self { ty: Type::Float(8), place: Place::Word(number.to_bits().into()) }
+    }
+}

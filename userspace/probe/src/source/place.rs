@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use adit_abi::{Binary, Fault};
+use adit_abi::{Binary, Fault, word_of};
 
 use crate::term::{Node, Term};
 
@@ -43,8 +43,7 @@ impl From<Result<Self, Unavailable>> for Place {
 impl Place {
     /// A constant with these bytes.
     pub(crate) fn bytes(bytes: &[u8]) -> Self {
-        let word = |chunk: &[u8]| chunk.iter().rev().fold(0, |n, &byte| n << 8 | u64::from(byte));
-        let piece = |chunk: &[u8]| (8 * chunk.len() as u64, Self::Word(word(chunk).into()));
+        let piece = |chunk: &[u8]| (8 * chunk.len() as u64, Self::Word(word_of(chunk).into()));
         Self::Pieces(bytes.chunks(8).map(piece).collect())
     }
 

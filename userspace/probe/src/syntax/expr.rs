@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::lexer::Token;
+use super::lexer::{Integer, Token};
 use super::{Cursor, SyntaxError};
 
 /// The most tokens in one expression. It also bounds how deep the tree can be.
@@ -27,11 +27,7 @@ pub(crate) enum Expr {
     Name(String),
     Register(String),
     Special(Special),
-    Integer {
-        value: u64,
-        size: u8,
-        signed: bool,
-    },
+    Integer(Integer),
     Float(f64),
     String(Vec<u8>),
     /// `.` and `->` alike.
@@ -282,7 +278,7 @@ impl<'t> Parser<'t> {
                 let known = "$params, $vars, $pid, $tid, $comm and $cpu";
                 return Err(at.error(format!("there is no `${name}`; there are {known}")));
             }
-            Token::Integer { value, size, signed } => Expr::Integer { value, size, signed },
+            Token::Integer(integer) => Expr::Integer(integer),
             Token::Float(value) => Expr::Float(value),
             Token::String(bytes) => Expr::String(bytes),
             Token::Punctuation("(") => {

@@ -8,17 +8,20 @@ const PUNCTUATION: [&str; 28] = [
     "^", "~", "!", "<", ">", "(", ")", "[", "]", ".", "?",
 ];
 
+/// An integer, with the size and signedness that C gives it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Integer {
+    pub(crate) value: u64,
+    pub(crate) size: u8,
+    pub(crate) signed: bool,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Token<'t> {
     Name(&'t str),
     /// `$name`
     Special(&'t str),
-    /// An integer, with the size and signedness that C gives it.
-    Integer {
-        value: u64,
-        size: u8,
-        signed: bool,
-    },
+    Integer(Integer),
     Float(f64),
     String(Vec<u8>),
     /// `:u32`
@@ -41,7 +44,7 @@ impl<'t> Cursor<'t> {
             Some('0'..='9') => self.number()?,
             Some('"') => Token::String(self.quoted('"')?),
             Some('\'') => match self.quoted('\'')?[..] {
-                [byte] => Token::Integer { value: byte.into(), size: 4, signed: true },
+                [byte] => Token::Integer(Integer { value: byte.into(), size: 4, signed: true }),
                 _ => return Err(start.error("a string goes in double quotes")),
             },
             Some(c) if is_name_char(c) => {
@@ -98,7 +101,7 @@ impl<'t> Cursor<'t> {
             ..=0xffff_ffff if !long && (unsigned || radix != 10) => (4, false),
             _ => (8, !unsigned && i64::try_from(value).is_ok()),
         };
-        Ok(Token::Integer { value, size, signed })
+        Ok(Token::Integer(Integer { value, size, signed }))
     }
 
     fn quoted(&mut self, quote: char) -> Result<Vec<u8>, SyntaxError> {

@@ -6,6 +6,7 @@ mod probe;
 
 pub use expr::Filter;
 pub(crate) use expr::{BinaryOp, Cast, Expr, Special, UnaryOp};
+pub(crate) use lexer::Integer;
 pub use probe::Probe;
 pub(crate) use probe::{Argument, Position, Target};
 

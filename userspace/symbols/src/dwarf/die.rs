@@ -97,6 +97,11 @@ impl<'d> Die<'d> {
         holder.unit.raw.attr_string(holder.own(name)?).ok()?.to_string().ok()
     }
 
+    /// An attribute of this very entry that is an address.
+    pub fn address(self, name: DwAt) -> Option<Address> {
+        self.unit.raw.attr_address(self.own(name)?).ok()?.map(Address)
+    }
+
     /// The entry that an attribute, its own or inherited, refers to.
     pub fn follow(self, name: DwAt) -> Option<Self> {
         let holder = self.holder(name)?;
@@ -119,7 +124,7 @@ impl<'d> Die<'d> {
 
     /// Where its code is entered, if it says: `DW_AT_entry_pc`, or else `DW_AT_low_pc`.
     pub fn stated_entry(self) -> Option<Address> {
-        let address = |name| self.unit.raw.attr_address(self.own(name)?).ok()?.map(Address);
+        let address = |name| self.address(name);
         // DWARF 5 also allows an offset from the start of the code.
         let by_offset = || {
             let offset = self.own(gimli::DW_AT_entry_pc)?.udata_value()?;
@@ -132,6 +137,11 @@ impl<'d> Die<'d> {
     /// Only these, and variables outside functions, know their parent.
     pub fn parent(self) -> Option<Self> {
         self.unit.die(self.unit.outline().ok()?.parent(self.offset)?)
+    }
+
+    /// This entry, then each [`parent`](Self::parent) outwards.
+    pub fn ancestors(self) -> impl Iterator<Item = Self> {
+        iter::successors(Some(self), |die| die.parent())
     }
 
     /// Its children, in order.

@@ -80,8 +80,7 @@ impl<'d> DebugInfo<'d> {
         let mut add = |dwarf: &Arc<_>, headers: &mut dyn Iterator<Item = gimli::Result<_>>| {
             let start = units.len();
             for header in headers {
-                let header =
-                    header.map_err(|cause| Error::Dwarf { path: elf.path.clone(), cause })?;
+                let header = header.map_err(|cause| elf.dwarf_error(cause))?;
                 units.push(UnitState::new(Arc::clone(dwarf), header));
                 if let Some(batch) =
                     units.rchunks_exact(BATCH).next().filter(|_| units.len() % BATCH == 0)
@@ -163,11 +162,7 @@ impl<'d> DebugInfo<'d> {
     }
 
     fn unit(&'d self, index: usize) -> Result<Unit<'d>, Error> {
-        Unit::open(self, index).map_err(|cause| self.error(cause))
-    }
-
-    fn error(&self, cause: gimli::Error) -> Error {
-        Error::Dwarf { path: self.elf.path.clone(), cause }
+        Unit::open(self, index).map_err(|cause| self.elf.dwarf_error(cause))
     }
 }
 

@@ -27,7 +27,7 @@ impl<'d> DebugInfo<'d> {
             let ends = |at: &usize| matches!(strings.get(at + name.len()), Some(0 | b'<'));
             Vec::from_iter(memmem::find_iter(strings, name).filter(ends))
         });
-        let patterns = self.patterns(offsets).chain([terminated.clone()]);
+        let patterns = self.patterns(offsets).chain([terminated]);
         self.in_units_with(patterns, |unit| unit.named(name))
     }
 

@@ -129,10 +129,19 @@ impl<'d> Unit<'d> {
         }
     }
 
+    /// Whether its source is in a dialect of C, if it states a language.
+    pub fn is_c(self) -> Option<bool> {
+        use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99};
+        Some(matches!(
+            self.language()?,
+            DW_LANG_C | DW_LANG_C89 | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17
+        ))
+    }
+
     /// Its line table.
     pub fn lines(self) -> Result<&'d Lines, Error> {
         let lines = self.state().lines.get_or_init(|| Lines::read(self.linked(), self.info.binary));
-        lines.as_ref().map_err(|&cause| self.info.error(cause))
+        lines.as_ref().map_err(|&cause| self.info.elf.dwarf_error(cause))
     }
 
     /// The path of the source file with this index.
@@ -200,7 +209,7 @@ impl<'d> Unit<'d> {
 
     pub(super) fn outline(self) -> Result<&'d Outline<'d>, Error> {
         let outline = self.state().outline.get_or_init(|| Outline::read(self));
-        outline.as_ref().map_err(|&cause| self.info.error(cause))
+        outline.as_ref().map_err(|&cause| self.info.elf.dwarf_error(cause))
     }
 
     /// The entry that an attribute of this unit refers to.

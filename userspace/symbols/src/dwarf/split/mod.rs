@@ -68,7 +68,7 @@ pub(super) fn join<'d>(
             (Some(object), _) => object_units(object, parent)?,
             (None, Some((elf, package))) => {
                 let part = package.find_cu(id, parent).transpose();
-                package_units(part.into_iter()).map_err(|cause| damaged(elf, cause))?
+                package_units(part.into_iter()).map_err(|cause| elf.dwarf_error(cause))?
             }
             (None, None) => continue,
         };
@@ -80,7 +80,7 @@ pub(super) fn join<'d>(
     }
     let Some((elf, package)) = package else { return Ok(&[]) };
     let types = (1..=package.tu_index.unit_count()).map(|row| package.tu_sections(row, parent));
-    units.extend(package_units(types).map_err(|cause| damaged(elf, cause))?);
+    units.extend(package_units(types).map_err(|cause| elf.dwarf_error(cause))?);
     Ok(package.debug_str.reader().slice())
 }
 
@@ -134,7 +134,7 @@ fn package_units<'d>(
 fn load_package(elf: &Elf) -> Result<Package<'_>, Error> {
     let empty = Reader::new(&[], elf.endian);
     let read = |id| section(elf, id).map_err(|_| gimli::Error::Io);
-    Package::load(read, empty).map_err(|cause| damaged(elf, cause))
+    Package::load(read, empty).map_err(|cause| elf.dwarf_error(cause))
 }
 
 fn section(elf: &Elf, id: SectionId) -> Result<Reader<'_>, Error> {
@@ -152,8 +152,4 @@ fn id_of(state: &UnitState<'_>) -> Option<DwoId> {
         UnitType::Compilation => state.dwarf.unit(state.header).ok()?.dwo_id,
         _ => None,
     }
-}
-
-fn damaged(elf: &Elf, cause: gimli::Error) -> Error {
-    Error::Dwarf { path: elf.path.clone(), cause }
 }
