@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::binutils::{self, assert_has_symbol};
 use crate::matrix::{Build, CLANG, LLD, for_each_build};
-use crate::support::{Adit, require};
+use crate::support::{Adit, Program, command, require};
+use crate::workshop::assert_has_dwarf;
 
 /// Traces `FUNCTION n` in `sites.c`. In each of the five rounds it is called once for each offset,
 /// with `n` being the round plus the offset.
@@ -121,4 +122,19 @@ fn an_offset_names_one_instruction() {
 
     assert_eq!([trace.values("turn").len(), trace.values("done").len()], [15, 5]);
     assert_eq!(trace.numbers("n"), in_each_round(&[0; 4]));
+}
+
+#[test]
+fn parameters_are_read_at_an_endbr64_though_clang_places_them_only_after_it() {
+    require!("objdump", CLANG);
+    for version in ["-gdwarf-4", "-gdwarf-5"] {
+        let orders = Program::new("orders")
+            .compiler(CLANG)
+            .flags(&["-fcf-protection=full", version])
+            .build();
+        assert_eq!(binutils::disassemble(&orders, "handle")[0].text, "endbr64");
+        for options in [&[][..], &["--exact"]] {
+            assert_has_dwarf(options, command(&orders, &[]));
+        }
+    }
 }

@@ -126,9 +126,13 @@ impl<'a, 'd> Scope<'a, 'd> {
         let covers = |entry: &&LocationEntry<'d>| {
             entry.views.as_ref().is_none_or(|views| views.contains(&view))
         };
-        // gcc sometimes binds a parameter a few views after the entry, though no code comes between.
+        // A parameter may be bound after the entry though nothing has happened in between: by gcc a
+        // few views later, and by clang after the `endbr64`.
+        let past_endbr =
+            self.point.function.code.as_ref().and_then(|code| code.past_endbr(view.address));
         let bound_late = |entry: &&LocationEntry<'d>| {
-            let starts_here = |start: View| start.address == view.address && start > view;
+            let starts_here =
+                |start: View| start > view && start.address <= past_endbr.unwrap_or(view.address);
             self.point.kind == Kind::Entry
                 && entry.views.as_ref().is_some_and(|v| starts_here(v.start))
         };

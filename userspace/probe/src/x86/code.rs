@@ -138,6 +138,11 @@ impl Code {
         operation(a) == operation(b)
     }
 
+    /// The address after the `endbr64` at `address`, if there is one. It changes no state.
+    pub(crate) fn past_endbr(&self, address: Address) -> Option<Address> {
+        Some(&self.insns[self.index(address)?]).filter(|insn| is_endbr(insn)).map(end)
+    }
+
     pub(super) fn is_target(&self, address: Address) -> bool {
         self.targets.contains(&address)
     }
