@@ -1,7 +1,10 @@
 //! The commands that adit is for, on programs and libraries as a distribution ships them.
 
 use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::gdb::{self, Probe};
@@ -62,4 +65,17 @@ fn a_librarys_global_is_read_from_the_executable_that_copied_it() {
 
     let trace = Adit::trace(["getopt optind"]).run(command(options, &["-a", "-b", "-c"]));
     assert_eq!(trace.numbers("optind"), [1, 2, 3, 4]);
+}
+
+#[test]
+fn a_signal_that_comes_twice_as_from_timeout_still_ends_with_the_summary() {
+    require!();
+    let mut worker = Worker::start();
+    let tracing = Adit::trace(["tick n"]).pids(&[worker.pid]).attach();
+    worker.call("tick", 0..3);
+
+    tracing.adit.signal(Signal::SIGINT);
+    // Two that are pending at once would be delivered as one.
+    thread::sleep(Duration::from_millis(5));
+    assert_eq!(tracing.interrupt().numbers("n"), [0, 1, 2]);
 }

@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::task::Poll;
+use std::thread;
 use std::time::Duration;
 
 use adit_abi::{Counter, Header, Insn};
@@ -34,6 +35,8 @@ const TICK: Duration = Duration::from_millis(20);
 const SHORT_TICK: Duration = Duration::from_millis(1);
 /// How long a launched command gets to obey SIGTERM before adit leaves it to itself.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// Signals this close together are one request: `timeout` sends its own to adit, then to its group.
+const ECHO: Duration = Duration::from_millis(500);
 const STOP_SIGNALS: [Signal; 3] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP];
 
 /// Where records go. It may block: the rings then fill, and further hits count as lost.
@@ -205,16 +208,23 @@ async fn end(
         () = enough.notified() => None,
         status = async { if let Some(ended) = &mut ended { ended.await } else { pending().await } } => Some(status),
     };
-    for signal in STOP_SIGNALS {
-        // SAFETY: no handler is installed. A second signal now ends adit, however stuck its output.
-        unsafe { nix::sys::signal::signal(signal, SigHandler::SigDfl) }?;
-    }
+    // On a thread of its own, since the summary is written after the runtime has gone.
+    thread::Builder::new().spawn(die_of_later_signals)?;
     tokio::task::spawn_blocking(move || attachments.stop()).await??;
     if let (None, Some(command), Some(ended)) = (&by_itself, command, ended) {
         command.signal(Signal::SIGTERM);
         drop(timeout(PATIENCE, ended).await);
     }
     Ok(by_itself.and_then(|status| status.ok()?))
+}
+
+/// Lets a further signal end adit, however stuck its output.
+fn die_of_later_signals() -> nix::Result<()> {
+    thread::sleep(ECHO);
+    STOP_SIGNALS.into_iter().try_for_each(|signal| {
+        // SAFETY: no handler is installed.
+        unsafe { nix::sys::signal::signal(signal, SigHandler::SigDfl) }.map(drop)
+    })
 }
 
 fn watch(ring: &Ring) -> io::Result<AsyncFd<OwnedFd>> {
