@@ -81,4 +81,4 @@ pub use self::tracing::{
     BadFormat, EventField, EventFormat, FieldReader, Items, Kernel, Shape, Symbols, Template,
     Tracepoint, Value,
 };
-pub use self::write::{Format, Pen, TooLong, Writer};
+pub use self::write::{Format, IdPlace, Pen, TooLong, TraceChunk, Writer};

@@ -9,6 +9,7 @@ mod container;
 mod pen;
 mod record;
 mod sample;
+mod trace;
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -18,7 +19,8 @@ use zstd::stream::write::Encoder;
 
 use self::container::Table;
 pub use self::pen::{Pen, TooLong};
-use crate::section::Compression;
+pub use self::trace::{IdPlace, TraceChunk};
+use crate::section::{Compression, TraceIndex};
 use crate::{Feature, Header, Kind, Origin, Record};
 
 /// How much is gathered for one write. A reader of compressed records needs room for as much.
@@ -55,6 +57,8 @@ pub struct Writer {
     round_end: u64,
     /// How many follow the data.
     tail_len: u64,
+    /// Where the chunks of a hardware trace are, if there is one.
+    traces: Option<TraceIndex>,
 }
 
 impl Writer {
@@ -62,6 +66,7 @@ impl Writer {
     pub fn new(mut file: File, mut header: Header, format: Format) -> io::Result<Self> {
         header.features.sections.remove(&Feature::COMPRESSED);
         header.features.sections.remove(&Feature::DIR_FORMAT);
+        header.features.sections.remove(&Feature::AUXTRACE);
         if header.features.section(Feature::TRACING_DATA).is_none() {
             header.set_tracing_data("");
         }
@@ -86,6 +91,7 @@ impl Writer {
             packed_len: 0,
             round_end: 0,
             tail_len: 0,
+            traces: None,
             header,
         })
     }
@@ -115,9 +121,7 @@ impl Writer {
 
     /// Says that every ring has been emptied once more, and flushes.
     pub fn end_round(&mut self) -> io::Result<()> {
-        let mut mark = Pen::new(self.header.order);
-        mark.framed(Kind::FINISHED_ROUND, 0, |pen| pen).map_err(io::Error::other)?;
-        self.append_own(&mark.written).map(|()| self.round_end = self.data_len)
+        self.note(Kind::FINISHED_ROUND, |pen| pen).map(|()| self.round_end = self.data_len)
     }
 
     /// Whether anything has been added since the last round ended.
@@ -158,6 +162,9 @@ impl Writer {
         if let Some(Compression { level, .. }) = self.header.features.get() {
             let ratio = (self.packed_len + self.data_len / 2) / self.data_len.max(1);
             self.header.features.set(&compression(level, ratio as u32));
+        }
+        if let Some(index) = &self.traces {
+            self.header.features.set(index);
         }
         let data = [self.data_start, self.data_len];
         let (features, bitmap) = container::features(&self.header, data[0] + data[1]);
