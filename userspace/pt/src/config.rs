@@ -1,0 +1,38 @@
+//! How a trace was made.
+
+/// What the decoder must know of the processor and of its settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Config {
+    /// Whether branches were traced. If not, there are only events.
+    pub has_branches: bool,
+    /// Whether a return to where its call was made is one bit, like a conditional branch.
+    pub compresses_returns: bool,
+    /// Whether there are CYC packets.
+    pub has_cycles: bool,
+    /// The lowest bit of the crystal's counter that an MTC has.
+    pub mtc_period: u8,
+    /// The TSC's frequency over the crystal's, as a numerator and a denominator. Zero if unknown.
+    pub ctc_ratio: (u32, u32),
+    /// The TSC's frequency over the bus's. Zero if unknown.
+    pub max_non_turbo_ratio: u8,
+    /// The kernel's lowest address.
+    pub kernel_start: u64,
+    /// Whether the time of an arrival in user space is estimated from the instructions since the
+    /// last timestamp. That puts it after the records of what the kernel did, such as an `mmap`.
+    pub estimates: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            has_branches: true,
+            compresses_returns: true,
+            has_cycles: false,
+            mtc_period: 0,
+            ctc_ratio: (0, 0),
+            max_non_turbo_ratio: 0,
+            kernel_start: 1 << 63,
+            estimates: false,
+        }
+    }
+}
