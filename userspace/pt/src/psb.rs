@@ -54,10 +54,11 @@ impl Overlap {
 
 fn by_time(earlier: &[u8], later: &[u8]) -> Option<Overlap> {
     let mut backwards = std::iter::successors(last_psb(earlier), |&at| last_psb(&earlier[..at]));
-    let (tail, last) = backwards.find_map(|at| Some((&earlier[at..], time(&earlier[at..])?)))?;
+    let (tail, last) =
+        backwards.find_map(|at| Some((&earlier[at..], stated_time(&earlier[at..])??)))?;
     let found = psbs(later).find_map(|at| {
         // It wraps at 56 bits.
-        match (time(&later[at..])?.wrapping_sub(last) << 8).cast_signed() {
+        match (stated_time(&later[at..])??.wrapping_sub(last) << 8).cast_signed() {
             ..0 => None,
             0 => Overlap::after(tail, later, at),
             1.. => Some(Overlap::apart(at)),
@@ -72,7 +73,9 @@ fn by_bytes(earlier: &[u8], later: &[u8]) -> Option<Overlap> {
     const TRIES: usize = 64;
     let first = find_psb(later)?;
     let signature = &later[first..later.len().min(first + SIGNATURE)];
+    // Any two PSBs begin alike, so one that is cut short shows nothing.
     let tails = psbs(earlier).map(|at| &earlier[at..]);
+    let tails = tails.filter(|tail| stated_time(tail).is_some());
     let fits = |tail: &&[u8]| {
         let head = &tail[..tail.len().saturating_sub(PADDING).min(signature.len())];
         tail.len() <= later.len() - first + PADDING && signature.starts_with(head)
@@ -86,9 +89,16 @@ fn psbs(bytes: &[u8]) -> impl Iterator<Item = usize> {
     std::iter::successors(find_psb(bytes), after)
 }
 
-/// The TSC that the PSB at the start of `bytes` gives.
-fn time(bytes: &[u8]) -> Option<u64> {
-    let packets = Packets::new(bytes).skip(1).map_while(|(_, packet)| packet.ok());
-    let mut stated = packets.take_while(|it| !matches!(it, Packet::PsbEnd | Packet::Psb));
-    stated.find_map(|packet| if let Packet::Tsc(tsc) = packet { Some(tsc) } else { None })
+/// The TSC, if any, that the PSB at the start of `bytes` gives. `None` unless its PSBEND is there.
+fn stated_time(bytes: &[u8]) -> Option<Option<u64>> {
+    let mut time = None;
+    for (_, packet) in Packets::new(bytes).skip(1) {
+        match packet.ok()? {
+            Packet::Tsc(tsc) => time = Some(tsc),
+            Packet::PsbEnd => return Some(time),
+            Packet::Psb => break,
+            _ => {}
+        }
+    }
+    None
 }

@@ -45,7 +45,10 @@ impl<H: Host> Flow<'_, H> {
         match self.state {
             _ if !self.config.has_branches => self.go(address),
             State::On => self.follow_to(address).unwrap_or_else(|fault| self.fail(fault)),
-            State::Overflowed if leaves => return Ok(self.begin(address)),
+            State::Overflowed if leaves => {
+                self.begin(address);
+                return Ok(());
+            }
             State::Overflowed | State::Off => self.go(address),
             State::Lost { .. } => {}
         }
@@ -65,6 +68,10 @@ impl<H: Host> Flow<'_, H> {
     fn interrupt(&mut self, from: u64, is_abort: bool) -> Result<(), Fault> {
         let Some(packet) = self.partner().transpose()? else { return Ok(()) };
         let to = packet.ip().and_then(|ip| self.expand(ip)).unwrap_or(0);
+        if to != 0 && matches!(packet, Packet::Enable(_)) {
+            self.begin(to);
+            return Ok(());
+        }
         let mut flags = match to {
             _ if is_abort => Flags::TX_ABORT,
             0 => Flags::ASYNC,
@@ -73,13 +80,9 @@ impl<H: Host> Flow<'_, H> {
             }
             _ => Flags::CALL | Flags::ASYNC | Flags::INTERRUPT,
         };
-        match packet {
-            Packet::Enable(_) if to != 0 => return Ok(self.begin(to)),
-            Packet::Tip(_) if to != 0 => {}
-            _ => {
-                flags |= Flags::TRACE_END;
-                self.turn(State::Off);
-            }
+        if to == 0 || matches!(packet, Packet::Disable(_)) {
+            flags |= Flags::TRACE_END;
+            self.turn(State::Off);
         }
         if is_abort {
             self.stamp.settle(&mut self.clock);

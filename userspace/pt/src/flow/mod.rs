@@ -141,22 +141,21 @@ impl<H: Host> Flow<'_, H> {
     /// Deals with the next packet, if there is one.
     #[inline(never)]
     fn step(&mut self) -> Option<Result<(), Fault>> {
-        let (offset, packet) = match self.next()? {
-            Ok(next) => next,
-            Err(fault) => return Some(Err(fault)),
-        };
-        Some(match (packet, self.state) {
-            (Packet::Tnt { outcomes, .. }, State::On) => self.follow_outcomes(outcomes),
-            (Packet::Tnt { .. }, State::Lost { .. }) => Ok(()),
-            (Packet::Tnt { .. }, _) => Err(Fault::Mismatch),
-            (Packet::Tip(ip), State::On) => self.tip(ip),
-            (Packet::Tip(ip) | Packet::Enable(ip), _) => Ok(self.enable(ip)),
-            (Packet::Disable(ip), _) => self.disable(ip),
-            (Packet::Fup(ip), _) => self.fup(ip),
-            (Packet::Psb, _) => Ok(self.psb(offset)),
-            (Packet::Overflow, _) => Err(Fault::Overflow),
-            _ => Ok(self.other(packet)),
-        })
+        Some(self.next()?.and_then(|(offset, packet)| {
+            match (packet, self.state) {
+                (Packet::Tnt { outcomes, .. }, State::On) => self.follow_outcomes(outcomes)?,
+                (Packet::Tnt { .. }, State::Lost { .. }) => {}
+                (Packet::Tnt { .. }, _) => return Err(Fault::Mismatch),
+                (Packet::Tip(ip), State::On) => self.tip(ip)?,
+                (Packet::Tip(ip) | Packet::Enable(ip), _) => self.enable(ip),
+                (Packet::Disable(ip), _) => self.disable(ip),
+                (Packet::Fup(ip), _) => self.fup(ip)?,
+                (Packet::Psb, _) => self.psb(offset),
+                (Packet::Overflow, _) => return Err(Fault::Overflow),
+                _ => self.other(packet),
+            }
+            Ok(())
+        }))
     }
 
     /// The next packet, once the clock and the state of the processor have taken it.
@@ -228,7 +227,7 @@ impl<H: Host> Flow<'_, H> {
         }
     }
 
-    fn disable(&mut self, ip: Ip) -> Result<(), Fault> {
+    fn disable(&mut self, ip: Ip) {
         let target = self.expand(ip);
         if self.state == State::On
             && let Err(fault) = self.follow_out(target)
@@ -236,7 +235,6 @@ impl<H: Host> Flow<'_, H> {
             self.fail(fault);
         }
         self.turn(State::Off);
-        Ok(())
     }
 
     /// Picks up the flow at `address`, if its code is at hand.

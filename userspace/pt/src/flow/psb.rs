@@ -71,7 +71,7 @@ impl<H: Host> Flow<'_, H> {
 
     /// Reads the packets that restate the state. An overflow may end them, and is left for later.
     fn read_state(&mut self, take: impl Fn(&mut Self) -> Option<Packet>) {
-        self.last_ip = 0;
+        (self.last_ip, self.is_guest, self.transaction) = (0, false, Flags::empty());
         self.calls.clear();
         while self.packets.clone().next().is_some_and(|(_, it)| it.as_ref().is_ok_and(is_stated)) {
             match take(self) {
@@ -87,7 +87,10 @@ impl<H: Host> Flow<'_, H> {
     }
 
     fn settle_psb(&mut self, ip: Option<u64>) {
+        // All cycles so far are this piece's, but they are no branch's.
+        self.clock.has_new_cycles = true;
         self.stamp.settle_at(self.clock.tsc.min(self.clock.now), &mut self.clock);
+        self.stamp.take();
         ip.into_iter().for_each(|ip| self.go(ip));
         self.turn(if ip.is_some() { State::On } else { State::Off });
     }

@@ -85,11 +85,13 @@ impl<H: Host> Flow<'_, H> {
             let to = self.blocks[node.next[1]].start;
             match node.block.way {
                 Some(Way::Indirect | Way::IndirectCall | Way::Return) => {
-                    return Ok(self.take_indirect(target.unwrap_or(0), Flags::TRACE_END));
+                    self.take_indirect(target.unwrap_or(0), Flags::TRACE_END);
+                    return Ok(());
                 }
                 Some(Way::Conditional | Way::Jump | Way::Call) if Some(to) == target => {
                     self.stamp.settle(&mut self.clock);
-                    return Ok(self.take_direct(&node, Flags::TRACE_END));
+                    self.take_direct(&node, Flags::TRACE_END);
+                    return Ok(());
                 }
                 Some(Way::Conditional) => return Err(self.mismatch(&node)),
                 _ => self.pass(&node, &mut circle)?,

@@ -1,0 +1,47 @@
+//! What two snapshots of one trace have in common.
+
+use adit_pt::{Overlap, find_psb, overlap};
+
+use crate::support::*;
+
+/// Periods of 50 bytes, each with other outcomes.
+fn trace() -> Vec<u8> {
+    let period = |trace: Trace, index: u8| {
+        trace.psb().tsc(1000 + u64::from(index)).psbend().bytes(&[4 + 2 * index; 24])
+    };
+    (0..20).fold(Trace::default(), period).0
+}
+
+#[test]
+fn a_snapshot_goes_on_where_the_one_before_ended_if_they_share_a_psb() {
+    let (trace, mut random) = (trace(), fastrand::Rng::with_seed(1));
+    for _ in 0..2000 {
+        let (first, second) = (random.usize(..300), random.usize(300..600));
+        let end = random.usize(380..700);
+        let padded = [&trace[first..end], &[0; 7][..random.usize(..8)]].concat();
+        // The padding may look like the zeros of the TSC.
+        let (shared, later) = (second.next_multiple_of(50), &trace[second..]);
+        for has_tsc in [false, true] {
+            let Overlap { start, is_continuous } = overlap(&padded, later, has_tsc);
+            if shared + 26 <= end {
+                assert!(is_continuous, "{first}..{end} and {second}..");
+                assert!(trace[end..second + start].iter().all(|&byte| byte == 0));
+            } else if shared >= end {
+                assert_eq!((second + start, is_continuous), (shared, false));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_snapshot_with_nothing_new_has_nothing_to_decode() {
+    let trace = trace();
+    assert_eq!(overlap(&trace, &trace, true).start, trace.len());
+    assert_eq!(overlap(&trace, &trace[..500], true).start, 500);
+    assert_eq!(overlap(&trace, &trace[20..45], true).start, 25);
+}
+
+#[test]
+fn a_packet_that_ends_like_a_psb_does_not_move_it() {
+    assert_eq!(find_psb(&Trace::default().near_ip(TIP, 0x8202).psb().psbend().0), Some(3));
+}
