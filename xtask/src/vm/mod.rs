@@ -16,7 +16,7 @@ use xshell::{Shell, cmd};
 
 use self::initramfs::Initramfs;
 use self::suite::Suite;
-use crate::{ebpf, host, setup};
+use crate::{checks, ebpf, host, setup};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -28,6 +28,9 @@ pub(crate) struct Options {
     /// Stop the machine after this long
     #[arg(long, value_name = "SECONDS", default_value_t = 600)]
     timeout: u32,
+    /// Meanwhile do what `lint` does, on the cores that the machine leaves idle
+    #[arg(long)]
+    lint: bool,
 }
 
 pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
@@ -48,11 +51,24 @@ pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
         initramfs.add_as(&kernel::fetch_debug(sh, &dir, &kernel)?, "symfs")?;
     }
     suite.install(&initramfs, options.filter.as_deref())?;
-    boot(sh, &kernel, &initramfs.pack()?, options.timeout)
+    let meanwhile = || if options.lint { lint_in_spare_time(sh) } else { Ok(()) };
+    boot(sh, &kernel, &initramfs.pack()?, options.timeout, meanwhile)
 }
 
-/// Boots the machine, streams its console, and succeeds if its job did.
-fn boot(sh: &Shell, kernel: &Path, initramfs: &Path, seconds: u32) -> Result<()> {
+fn lint_in_spare_time(sh: &Shell) -> Result<()> {
+    let pid = std::process::id().to_string();
+    cmd!(sh, "renice --priority 19 --pid {pid}").quiet().ignore_stdout().run()?;
+    checks::lint(sh)
+}
+
+/// Boots the machine, streams its console, and succeeds if its job and what is done `meanwhile` did.
+fn boot(
+    sh: &Shell,
+    kernel: &Path,
+    initramfs: &Path,
+    seconds: u32,
+    meanwhile: impl FnOnce() -> Result<()>,
+) -> Result<()> {
     /// What `timeout` exits with when it had to stop the command.
     const TIMED_OUT: i32 = 124;
 
@@ -69,11 +85,12 @@ fn boot(sh: &Shell, kernel: &Path, initramfs: &Path, seconds: u32) -> Result<()>
             -kernel {kernel} -initrd {initramfs} -append 'console=ttyS0 quiet panic=-1'"
     );
     eprintln!("booting {}", kernel.display());
-    let exit = Command::from(qemu).stdin(Stdio::null()).status()?;
+    let mut machine = Command::from(qemu).stdin(Stdio::null()).spawn()?;
+    let (done, exit) = (meanwhile(), machine.wait()?);
     ensure!(exit.code() != Some(TIMED_OUT), "the machine was stopped after {seconds} s");
     ensure!(exit.success(), "QEMU failed: {exit}");
     match sh.read_file(status)?.trim() {
-        "0" => Ok(()),
+        "0" => done,
         "" => bail!("the machine went down before the tests ended"),
         _ => bail!("tests failed in the machine"),
     }
