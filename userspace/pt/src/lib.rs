@@ -45,6 +45,7 @@ mod instruction;
 mod packet;
 mod parse;
 mod psb;
+mod settings;
 
 pub use self::config::Config;
 pub use self::flow::{Decoder, Piece};
@@ -53,3 +54,7 @@ pub use self::instruction::{Flags, Instruction, Mode, instructions};
 pub use self::packet::{Ip, Outcomes, Packet};
 pub use self::parse::{BadPacket, Packets};
 pub use self::psb::{Overlap, PSB, find_psb, last_psb, overlap};
+pub use self::settings::{
+    Action, BadFilter, BadSettings, Clock, ConfigBits, Filter, Occurrence, Settings, Switches,
+    Symbol, Tracer,
+};
