@@ -43,6 +43,8 @@ pub(crate) enum Command {
     Script(Box<crate::script::Args>),
     /// Compare recordings with a baseline
     Diff(Box<crate::diff::Args>),
+    /// Read a trace of Intel PT or BTS
+    Pt(crate::pt::Args),
     /// List a recording's events; -v adds their settings
     Evlist(crate::inspect::evlist::Args),
     /// List the build ids of a recording's files

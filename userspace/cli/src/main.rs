@@ -16,6 +16,7 @@ mod objects;
 mod pager;
 mod probe;
 mod probes;
+mod pt;
 mod record;
 mod recorded;
 mod report;
@@ -49,6 +50,7 @@ fn main() -> ExitCode {
         Command::Report(args) => report::run(&args, cli.verbose > 0),
         Command::Script(args) => script::run(&args),
         Command::Diff(args) => diff::run(&args, cli.verbose > 0),
+        Command::Pt(args) => pt::run(&args),
         Command::Evlist(args) => inspect::evlist::run(&args, cli.verbose > 0),
         Command::BuildidList(args) => inspect::build_ids::run(&args),
         Command::List(args) => list::run(args, cli.verbose > 0),

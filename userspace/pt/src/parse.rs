@@ -41,6 +41,14 @@ impl<'a> Packets<'a> {
         self.at
     }
 
+    /// The next one, but after a bad one it goes on at the next byte, which may be within a packet.
+    pub fn next_or_skip_byte(&mut self) -> Option<(usize, Result<Packet, BadPacket>)> {
+        let (offset, bytes) = (self.at, self.bytes.get(self.at..).filter(|it| !it.is_empty())?);
+        let parsed = parse(bytes, self.item_len).inspect(|(packet, _)| self.follow_block(packet));
+        self.at += parsed.map_or(1, |(_, len)| len);
+        Some((offset, parsed.map(|(packet, _)| packet)))
+    }
+
     /// The outcomes of the short TNTs that come next, as many as fit together.
     #[inline(always)]
     pub(crate) fn outcomes(&mut self) -> Option<Outcomes> {

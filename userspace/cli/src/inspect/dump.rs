@@ -4,13 +4,15 @@ use std::io::{self, Write};
 
 use adit_analysis::{Census, Processes};
 use adit_perfdata::{
-    Attr, AttrFlags, BranchType, Branches, Counts, Feature, Kind, Mode, Raw, ReadFormat, Record,
-    Recording, Registers, Sample, SampleType, Words, register_names,
+    Attr, AttrFlags, BranchType, Branches, Counts, Feature, Kind, Mode, Note, Raw, ReadFormat,
+    Record, Recording, Registers, Sample, SampleType, Words, register_names,
 };
+use adit_pt::{Settings, Tracer};
 use adit_value::columns;
 use anyhow::Result;
 
 use super::stats;
+use crate::pt::listing::{self, Recovery};
 use crate::recorded::words::{hex, shown, size};
 use crate::recorded::{Files, records};
 use crate::screen::Progress;
@@ -18,6 +20,8 @@ use crate::screen::Progress;
 struct Dump {
     processes: Processes,
     registers: Vec<String>,
+    /// What the hardware trace is of, if adit can read it.
+    tracer: Option<Tracer>,
     text: Vec<u8>,
 }
 
@@ -26,6 +30,7 @@ pub(super) fn write(recording: &mut Recording, files: &Files, out: &mut dyn Writ
     let mut dump = Dump {
         processes: Processes::recorded(header, &files.search())?,
         registers: register_names(header.features.architecture().unwrap_or(std::env::consts::ARCH)),
+        tracer: None,
         text: Vec::new(),
     };
     let mut census = Census::default();
@@ -36,7 +41,10 @@ pub(super) fn write(recording: &mut Recording, files: &Files, out: &mut dyn Writ
             // The bytes of a damaged record are of most use.
             let dumped = dump.record(raw);
             out.write_all(&dump.text)?;
-            dumped?;
+            if let (Some(tracer), Some((gap, bytes))) = (dump.tracer, dumped?) {
+                writeln!(out, "{gap}")?;
+                listing::write(tracer, bytes, 0, Recovery::NextByte, out)?;
+            }
         }
         census.add(&round)?;
         progress.advance(round.progress);
@@ -45,7 +53,8 @@ pub(super) fn write(recording: &mut Recording, files: &Files, out: &mut dyn Writ
 }
 
 impl Dump {
-    fn record(&mut self, raw: Raw<'_>) -> Result<()> {
+    /// Returns any trace that it has, with the line that comes before that.
+    fn record<'a>(&mut self, raw: Raw<'a>) -> Result<Option<(&'static str, &'a [u8])>> {
         let (out, at, head) = (&mut self.text, raw.position(), raw.head);
         let (path, offset) = (shown(at.path.as_os_str().as_encoded_bytes()), hex(at.offset));
         writeln!(out, "\n{offset}@{path} [{:#x}]: event: {}", head.size, head.kind.0)?;
@@ -69,7 +78,20 @@ impl Dump {
             }
         }
         self.processes.apply(&record);
-        Ok(())
+        if let Some(Note::TraceInfo { kind, settings: words }) = raw.note()? {
+            match Settings::read(kind, words) {
+                Ok(settings) => {
+                    self.tracer = Some(settings.tracer);
+                    listing::settings(&settings, words, &mut self.text)?;
+                }
+                Err(why) => log::warn!("the dump leaves out the recording's trace: {why}"),
+            }
+        }
+        Ok(match record {
+            Record::Sample(Sample { aux: aux @ [_, ..], .. }) => Some(("", aux)),
+            Record::Other(Kind::AUXTRACE) => Some((".", raw.payload())),
+            _ => None,
+        })
     }
 
     fn sample(&mut self, sample: &Sample<'_>, raw: Raw<'_>, attr: &Attr) -> io::Result<()> {

@@ -1,0 +1,27 @@
+//! `adit pt`: what only a hardware trace can answer.
+
+pub(crate) mod listing;
+mod packet_json;
+mod packets;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Print the packets of a recording's trace, or of a raw dump of one
+    Packets(packets::Args),
+}
+
+pub(crate) fn run(args: &Args) -> Result<ExitCode> {
+    match &args.command {
+        Command::Packets(args) => packets::run(args),
+    }
+}
