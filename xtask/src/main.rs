@@ -6,6 +6,7 @@ mod bench;
 mod checks;
 mod ebpf;
 mod host;
+mod pt_trace;
 mod run;
 mod setup;
 mod vm;
@@ -45,6 +46,8 @@ enum Task {
     },
     /// Measure adit beside whichever of bpftrace and perf are on PATH
     Bench(bench::Options),
+    /// Make an Intel PT or BTS recording of a command, without the hardware
+    PtTrace(pt_trace::Options),
 }
 
 impl Task {
@@ -62,6 +65,7 @@ impl Task {
             }
             Self::BuildEbpf { check: true } => ebpf::check(sh),
             Self::Bench(options) => bench::run(sh, options),
+            Self::PtTrace(options) => pt_trace::run(sh, options),
         }
     }
 }

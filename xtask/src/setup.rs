@@ -33,7 +33,11 @@ pub(crate) const TESTS: &[&str] = &[
     "iproute2",
     "systemtap-sdt-dev",
     "linux-perf",
+    "valgrind",
+    "libipt-dev",
 ];
+/// What follows a program for a simulated PT recording.
+pub(crate) const PT_TRACE: &[&str] = &["valgrind", "gcc", "pkg-config"];
 /// What boots the virtual machine.
 pub(crate) const VM: &[&str] = &["qemu-system-x86", "busybox-static", "cpio"];
 /// What the benchmark builds with and traces.
