@@ -38,6 +38,7 @@ mod stacks;
 pub mod stat;
 mod tallies;
 mod thread;
+pub mod trace;
 pub mod typed;
 mod unwinder;
 mod walker;

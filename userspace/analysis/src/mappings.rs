@@ -1,12 +1,13 @@
 //! What is mapped in one address space.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use adit_perfdata::RuntimeAddress;
 use adit_symbols::FileOffset;
 use imbl::OrdMap;
 
-use crate::ObjectId;
+use crate::{ObjectId, Place};
 
 const MAX_LISTED: usize = 1024;
 
@@ -61,6 +62,13 @@ impl Mappings {
     #[inline]
     pub fn find(&self, address: RuntimeAddress) -> Option<(ObjectId, FileOffset)> {
         self.at_or_after(address.0)?.find(address)
+    }
+
+    /// The addresses of the mapping that has `address`, and what is there.
+    pub(crate) fn around(&self, address: RuntimeAddress) -> Option<(Range<u64>, Place)> {
+        let mapping = self.in_tree(address.0)?;
+        let (object, FileOffset(offset)) = mapping.find(address)?;
+        Some((mapping.start..mapping.start + mapping.len, Place { object: Some(object), offset }))
     }
 
     /// Puts these over all that `below` has.

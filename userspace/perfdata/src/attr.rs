@@ -84,6 +84,8 @@ impl Attr {
     pub const FIRST_SIZE: u32 = 64;
     /// The [`kind`](Self::kind) of a tracepoint.
     pub const TRACEPOINT: u32 = 2;
+    /// That of what only the decoder of a hardware trace tells of.
+    pub const SYNTHESIZED: u32 = 1 << 31;
     const PRECISE_IP: u32 = 15;
     pub(crate) const FLAG_WIDTHS: &[u32] = &[1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2];
 

@@ -29,6 +29,8 @@ pub struct Header {
     pub events: Vec<Event>,
     /// The rest of what the recorder knew.
     pub features: Features,
+    /// What follows the head of its `AUXTRACE_INFO` record.
+    pub(crate) trace_info: Option<Bytes>,
     by_id: HashMap<u64, usize>,
     tracing: TracingData,
 }
@@ -46,6 +48,8 @@ pub struct Event {
     pub group: Option<Group>,
     /// For a tracepoint, the layout of its samples' raw data.
     pub tracepoint: Option<Arc<Tracepoint>>,
+    /// Whether its samples are not in the recording, but are made from a hardware trace.
+    pub is_synthesized: bool,
 }
 
 /// Events that were counted together.
@@ -178,6 +182,7 @@ impl Header {
             Kind::TRACING_DATA => {
                 self.add_feature(Feature::TRACING_DATA, Bytes::copy_from_slice(payload));
             }
+            Kind::AUXTRACE_INFO => self.trace_info = Some(Bytes::copy_from_slice(body.rest)),
             Kind::BUILD_ID => self.features.add_build_id(record),
             Kind::EVENT_UPDATE => {
                 if let (UPDATE_NAME, Some(index)) = (body.u64()?, self.event_with_id(body.u64()?)) {
@@ -204,7 +209,7 @@ impl Header {
     /// Whether records of this kind are for [`add_record`](Self::add_record).
     pub(crate) fn is_described_by(kind: Kind) -> bool {
         (Kind::ATTR..=Kind::BUILD_ID).contains(&kind)
-            || matches!(kind, Kind::FEATURE | Kind::EVENT_UPDATE)
+            || matches!(kind, Kind::FEATURE | Kind::EVENT_UPDATE | Kind::AUXTRACE_INFO)
     }
 
     fn name_events(&mut self, section: &mut Cursor<'_>) -> Result<(), Truncated> {

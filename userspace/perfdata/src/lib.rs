@@ -61,6 +61,8 @@ mod stack;
 mod tracing;
 mod write;
 
+pub use bytes::Bytes;
+
 pub use self::attr::{Attr, AttrFlags, BranchType, ReadFormat, SampleType};
 pub use self::branch::{Branch, BranchFlags, Branches};
 pub use self::cursor::{ByteOrder, Cursor, Truncated, Words};

@@ -113,9 +113,7 @@ impl Clock {
     }
 
     fn set(&mut self, low: u64) -> bool {
-        // Of the times that end in these 56 bits, it is the nearest to the last.
-        let step = (low.wrapping_sub(self.tsc) << 8).cast_signed() >> 8;
-        self.tsc = self.tsc.checked_add_signed(step).unwrap_or(low);
+        self.tsc = widen(low, self.tsc);
         (self.now, self.crystal) = (self.now.max(self.tsc), None);
         if self.follows_cycles {
             (self.anchor, self.measured_rate) = ((self.now, 0), None);
@@ -221,4 +219,10 @@ impl Clock {
         let (numerator @ 1.., denominator) = self.config.ctc_ratio else { return None };
         crystal_ticks.wrapping_mul(numerator.into()).checked_div(denominator.into())
     }
+}
+
+/// Of the times that end in the 56 bits of `low`, the nearest to `near`.
+pub(crate) fn widen(low: u64, near: u64) -> u64 {
+    let step = (low.wrapping_sub(near) << 8).cast_signed() >> 8;
+    near.checked_add_signed(step).unwrap_or(low)
 }

@@ -37,6 +37,7 @@
 //! ```
 
 mod blocks;
+pub mod bts;
 mod clock;
 mod config;
 mod flow;
@@ -53,7 +54,7 @@ pub use self::host::{Branch, Code, Event, Fault, Host, Moment, View};
 pub use self::instruction::{Flags, Instruction, Mode, instructions};
 pub use self::packet::{Ip, Outcomes, Packet};
 pub use self::parse::{BadPacket, Packets};
-pub use self::psb::{Overlap, PSB, find_psb, last_psb, overlap};
+pub use self::psb::{Overlap, PSB, find_psb, last_psb, overlap, psb_time};
 pub use self::settings::{
     Action, BadFilter, BadSettings, Clock, ConfigBits, Filter, Occurrence, Settings, Switches,
     Symbol, Tracer,

@@ -2,6 +2,7 @@
 
 use memchr::memmem;
 
+use crate::clock::widen;
 use crate::{Packet, Packets};
 
 /// The packet that no others can look like.
@@ -30,6 +31,11 @@ pub fn find_psb(bytes: &[u8]) -> Option<usize> {
 /// Where the last one is.
 pub fn last_psb(bytes: &[u8]) -> Option<usize> {
     memmem::rfind(bytes, &PSB)
+}
+
+/// The TSC at the PSB that `bytes` start with, given that at any time near it.
+pub fn psb_time(bytes: &[u8], reference: u64) -> Option<u64> {
+    stated_time(bytes)?.map(|low| widen(low, reference))
 }
 
 /// Finds what is new in the snapshot `later`. With `has_tsc`, each PSB says when it was written.

@@ -78,6 +78,11 @@ impl Binary {
         Self::of_kind(&[ObjectKind::Relocatable], file, path, root)
     }
 
+    /// Takes a copy of memory, such as a part of `/proc/kcore`.
+    pub fn from_core(file: File, path: PathBuf, root: Root) -> Result<Self, Error> {
+        Self::of_kind(&[ObjectKind::Core], file, path, root)
+    }
+
     fn of_kind(kinds: &[ObjectKind], file: File, path: PathBuf, root: Root) -> Result<Self, Error> {
         let (modified, elf) = (modified(&file), Elf::map(&file, path)?);
         let Some(object) = elf.object().filter(|object| kinds.contains(&object.kind())) else {

@@ -25,8 +25,9 @@ pub(super) struct Kernel {
     has_samples: bool,
     vmlinux: Option<PathBuf>,
     given: Option<Arc<KernelTable>>,
-    /// The copy of `/proc/kallsyms` that `--kcore` leaves.
+    /// Where `--kcore` leaves its copies of `/proc/kallsyms` and `/proc/kcore`.
     beside: Option<PathBuf>,
+    core: OnceLock<Option<Binary>>,
     build_id: OnceLock<BuildId>,
     /// With whether it is that of the running kernel.
     found: OnceLock<Option<(Arc<KernelTable>, bool)>>,
@@ -56,10 +57,8 @@ impl Kernel {
             has_samples: header.events.iter().any(has_samples),
             vmlinux,
             given: search.kallsyms.as_ref().map(read).transpose()?,
-            beside: header
-                .directory
-                .as_ref()
-                .and_then(|own| absolute(&own.join("kcore_dir/kallsyms")).ok()),
+            beside: header.directory.as_ref().and_then(|own| absolute(&own.join("kcore_dir")).ok()),
+            core: OnceLock::new(),
             build_id: OnceLock::new(),
             found: OnceLock::new(),
         })
@@ -126,6 +125,16 @@ impl Origin {
             .ok_or(Some("neither kallsyms nor a file of that build has them".to_owned()))
     }
 
+    /// The kernel's memory as the recorder copied it.
+    pub(super) fn core(&self) -> Option<&Binary> {
+        let open = || {
+            let path = self.kernel.beside.as_ref()?.join("kcore");
+            let core = Binary::from_core(regular(&self.host, &path)?, path, self.host.clone());
+            core.inspect_err(|error| log::warn!("{error}")).ok()
+        };
+        self.kernel.core.get_or_init(open).as_ref()
+    }
+
     /// Whether the recording is of the build that is running here.
     pub(super) fn is_running_kernel(&self) -> bool {
         match self.kernel_id() {
@@ -144,7 +153,8 @@ impl Origin {
             KernelTable::parse(text).map(Arc::new)
         };
         let find = || {
-            let own = self.kernel.given.clone().or_else(|| read(self.kernel.beside.as_ref()?));
+            let beside = || read(&self.kernel.beside.as_ref()?.join("kallsyms"));
+            let own = self.kernel.given.clone().or_else(beside);
             let running = || self.is_running_kernel().then(|| read("/proc/kallsyms".as_ref()))?;
             let cached = || read(&self.cached(&self.kernel_id()?, "kallsyms")?);
             own.map(|table| (table, false))

@@ -6,6 +6,7 @@ mod files;
 mod kernel;
 mod kinds;
 mod search;
+mod text;
 
 use std::ffi::OsStr;
 use std::fmt;
@@ -64,6 +65,12 @@ struct Object {
     file: FileId,
     kind: Kind,
     contents: OnceLock<Option<Contents>>,
+}
+
+impl ObjectId {
+    pub(crate) fn number(self) -> u32 {
+        self.0
+    }
 }
 
 impl Objects {

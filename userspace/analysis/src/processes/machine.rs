@@ -18,7 +18,7 @@ pub(crate) struct Machine {
     pub(crate) kernel: Mappings,
     pub(crate) cgroups: imbl::OrdMap<u64, Arc<[u8]>>,
     /// The kernel's image and its start. The offset of a place in it is its address.
-    image: Option<(ObjectId, RuntimeAddress)>,
+    pub(crate) image: Option<(ObjectId, RuntimeAddress)>,
     objects: Arc<Objects>,
 }
 

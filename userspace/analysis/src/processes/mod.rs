@@ -60,19 +60,24 @@ pub(crate) struct Space {
 impl Processes {
     /// None yet.
     pub fn new(open: Open) -> Self {
-        Self::of(Objects::live(open), 0, Schedule::default())
+        Self::of(Objects::live(open).into(), 0, Schedule::default())
     }
 
     /// None yet, of the machine that made a recording. Fails if a file in `search` cannot be used.
     pub fn recorded(header: &Header, search: &Search) -> Result<Self, adit_symbols::Error> {
         let objects = Objects::recorded(header, search)?;
-        Ok(Self::of(objects, REMEMBERED, Schedule::new(header)))
+        Ok(Self::of(objects.into(), REMEMBERED, Schedule::new(header)))
     }
 
-    fn of(objects: Objects, remembered: usize, schedule: Schedule) -> Self {
-        let (objects, (by_pid, exited)) = (Arc::new(objects), Default::default());
+    fn of(objects: Arc<Objects>, remembered: usize, schedule: Schedule) -> Self {
+        let (by_pid, exited) = Default::default();
         let machine = Arc::new(Machine::new(Arc::clone(&objects)));
         Self { objects, by_pid, machine, exited, remembered, schedule }
+    }
+
+    /// None yet of the same recording, for another pass over it.
+    pub(crate) fn again(&self) -> Self {
+        Self::of(Arc::clone(&self.objects), self.remembered, Schedule::default())
     }
 
     /// A thread as it is now, which later records leave as it is.
@@ -84,7 +89,7 @@ impl Processes {
             0 => b"swapper"[..].into(),
             _ => format!(":{}", tid.cast_signed()).as_bytes().into(),
         });
-        let space = process.map(|process| Arc::clone(&process.space)).unwrap_or_default();
+        let space = self.space(pid);
         Thread { pid, tid, name, cgroup_namespace, space, machine: Arc::clone(&self.machine) }
     }
 
@@ -126,6 +131,14 @@ impl Processes {
     /// The name of one of its threads.
     pub fn name(&self, pid: u32, tid: u32) -> Option<&[u8]> {
         self.by_pid.get(&pid)?.threads.get(&tid)?.name.as_deref()
+    }
+
+    pub(crate) fn space(&self, pid: u32) -> Arc<Space> {
+        self.by_pid.get(&pid).map(|process| Arc::clone(&process.space)).unwrap_or_default()
+    }
+
+    pub(crate) fn machine(&self) -> &Arc<Machine> {
+        &self.machine
     }
 
     fn fork(&mut self, Task { pid, parent_pid, tid, parent_tid, is_synthetic, .. }: Task) {

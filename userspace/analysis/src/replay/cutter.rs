@@ -5,13 +5,13 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
 
 use adit_perfdata::{
-    AttrFlags, Comm, Entry, Error, Header, Kind, Mmap, Record, Recording, Round, SampleType,
-    Shortfall, Task,
+    AttrFlags, Comm, Entry, Error, Header, Kind, Mmap, Record, Round, SampleType, Shortfall, Task,
 };
 use foldhash::HashMap;
 
 use super::batch::{Amendment, Counter, Slot};
-use super::{Batch, Gaps, Outcome};
+use super::{Batch, Gaps, Outcome, Replay};
+use crate::trace::{Merge, Traced};
 use crate::{Processes, Thread};
 
 /// Enough records to forget the cost of a turn, and few enough for their text to stay in the cache.
@@ -28,12 +28,15 @@ pub(super) struct Cutter {
     turn: u64,
     /// What comes after the batch that has the records before it.
     error: Option<Error>,
+    /// What the reader ended with, which comes after all else.
+    damage: Option<Error>,
     state: State,
 }
 
 struct State {
     header: Arc<Header>,
     processes: Processes,
+    merge: Option<Merge>,
     /// Where in the batch each thread is, until any of them changes.
     threads: HashMap<(u32, u32), u32>,
     /// The latest value of each counter, by its id and, if it counts for each thread, that.
@@ -51,11 +54,7 @@ struct Waiting {
 }
 
 impl Cutter {
-    pub(super) fn new(
-        mut recording: Recording,
-        processes: Processes,
-        progress: Box<dyn Fn(u64) + Send>,
-    ) -> Self {
+    pub(super) fn new(Replay { mut recording, processes, merge, progress }: Replay) -> Self {
         let (header, (sender, rounds)) = (Arc::clone(recording.header()), mpsc::sync_channel(1));
         // Nothing waits for this thread after a failure, since a pipe may block it for good.
         let reader = thread::spawn(move || {
@@ -63,8 +62,9 @@ impl Cutter {
             recording.shortfall().cloned()
         });
         let (threads, values, waiting, gaps) = Default::default();
-        let state = State { header, processes, threads, values, waiting, gaps };
-        Self { rounds, reader, current: None, done: 0, progress, turn: 0, error: None, state }
+        let state = State { header, processes, merge, threads, values, waiting, gaps };
+        let (current, done, turn, error, damage) = Default::default();
+        Self { rounds, reader, current, done, progress, turn, error, damage, state }
     }
 
     /// The next batch, and how many came before it.
@@ -75,41 +75,85 @@ impl Cutter {
     }
 
     pub(super) fn finish(self) -> Outcome {
-        let State { header, gaps, .. } = self.state;
+        let State { mut header, mut gaps, merge, .. } = self.state;
+        if let Some(merge) = merge {
+            (header, gaps.trace_errors) = (Arc::clone(merge.header()), merge.errors());
+        }
         Outcome { header, shortfall: self.reader.join().ok().flatten(), gaps }
     }
 
     fn cut(&mut self) -> Option<Result<Batch, Error>> {
         while self.current.as_ref().is_none_or(|(round, at)| *at == round.entries.len()) {
-            let last = self.current.take().map(|(round, _)| round);
-            self.done = last.as_ref().map_or(0, |round| round.progress);
-            let last = last.filter(|_| !self.state.waiting.is_empty());
             let round = match self.rounds.recv() {
                 Ok(Ok(round)) => round,
-                Ok(Err(error)) => return Some(Err(error)),
-                Err(_) => return Some(self.state.give_up_waiting(last?)),
+                Ok(Err(error)) => {
+                    self.damage = Some(error);
+                    continue;
+                }
+                Err(_) => return self.cut_leftovers().or_else(|| self.damage.take().map(Err)),
             };
+            self.done = self.current.as_ref().map_or(0, |(round, _)| round.progress);
             self.state.processes.objects.describe(&round.header);
             self.state.header = Arc::clone(&round.header);
             self.current = Some((Arc::new(round), 0));
         }
         let (round, at) = self.current.as_mut()?;
-        let entries = &round.entries[*at..round.entries.len().min(*at + BATCH)];
-        *at += entries.len();
-        let share = u128::from(round.progress - self.done) * *at as u128;
-        (self.progress)(self.done + (share / round.entries.len() as u128) as u64);
-
         let mut batch = self.state.begin(round);
-        self.error = entries.iter().try_for_each(|entry| self.state.add(entry, &mut batch)).err();
+        for entry in round.entries[*at..].iter().take(BATCH) {
+            if self.state.merge.is_some() && !self.state.add_trace(Some(entry), &mut batch) {
+                break;
+            }
+            *at += 1;
+            if let Err(error) = self.state.add(entry, &mut batch) {
+                self.error = Some(error);
+                break;
+            }
+        }
+        let share = u128::from(round.progress - self.done) * *at as u128;
+        let done = self.done + (share / round.entries.len() as u128) as u64;
+        (self.progress)(self.state.merge.as_ref().map_or(done, Merge::progress));
         Some(Ok(batch))
+    }
+
+    /// What comes after the last record.
+    fn cut_leftovers(&mut self) -> Option<Result<Batch, Error>> {
+        let mut batch = self.state.begin(&self.current.as_ref()?.0);
+        if let Err(error) = self.state.give_up_waiting(&mut batch) {
+            return Some(Err(error));
+        }
+        self.state.add_trace(None, &mut batch);
+        self.state.merge.iter().for_each(|merge| (self.progress)(merge.progress()));
+        (!batch.slots.is_empty()).then_some(Ok(batch))
     }
 }
 
 impl State {
     fn begin(&mut self, round: &Arc<Round>) -> Batch {
         self.threads.clear();
+        let header = Arc::clone(self.merge.as_ref().map_or(&round.header, Merge::header));
         let (round, slots) = (Arc::clone(round), Vec::with_capacity(BATCH));
-        Batch { round, slots, threads: Vec::new(), amendments: Vec::new() }
+        let (threads, amendments, synthesized) = Default::default();
+        Batch { round, header, slots, threads, amendments, synthesized }
+    }
+
+    /// Adds what the trace has before an entry, or before the end. Tells whether all of that fitted.
+    fn add_trace(&mut self, before: Option<&Entry>, batch: &mut Batch) -> bool {
+        let Some(merge) = &mut self.merge else { return true };
+        let first = batch.synthesized.samples.len();
+        let record = before.map(|entry| (entry, batch.round.raw(entry)));
+        let is_done = merge.run(record, &mut batch.synthesized);
+        let mut last = None;
+        batch.slots.reserve(batch.synthesized.samples.len() - first);
+        for index in first..batch.synthesized.samples.len() {
+            let Traced { event, time, pid, tid, .. } = batch.synthesized.samples[index];
+            let kind = if event.is_some() { Kind::SAMPLE } else { Kind::AUXTRACE_ERROR };
+            let entry = Entry::synthesized(kind, event.map(usize::from), time, pid, tid);
+            let known = last.filter(|&(ids, _)| ids == (pid, tid)).map(|(_, thread)| thread);
+            let thread = known.unwrap_or_else(|| self.thread(&entry, batch));
+            last = Some(((pid, tid), thread));
+            batch.slots.push(Slot { entry, thread, amendment: index as u32 });
+        }
+        is_done
     }
 
     #[inline]
@@ -120,10 +164,15 @@ impl State {
         if entry.kind != Kind::SAMPLE {
             return self.add_other(entry, batch);
         }
+        let detail = self
+            .merge
+            .as_mut()
+            .and_then(|merge| merge.add_stacks(batch.round.raw(entry), &mut batch.synthesized));
         match entry.event().map(|index| &self.header.events[index].attr) {
             None => self.gaps.unknown_samples += 1,
             Some(attr)
-                if attr.has(SampleType::READ)
+                if detail.is_some()
+                    || attr.has(SampleType::READ)
                     || attr.flags.contains(AttrFlags::DEFER_CALLCHAIN) =>
             {
                 let (round, thread) = (Arc::clone(&batch.round), self.thread(entry, batch));
@@ -134,7 +183,7 @@ impl State {
                     let waiting = Waiting { cookie, round, entry, thread };
                     self.waiting.entry(entry.tid).or_default().push(waiting);
                 } else {
-                    let amendment = Amendment { round, deferred: None, counter: None };
+                    let amendment = Amendment { round, deferred: None, counter: None, detail };
                     self.add_amended(entry, thread, amendment, batch)?;
                 }
             }
@@ -186,12 +235,10 @@ impl State {
     }
 
     /// The samples whose call chains the recording ends without.
-    fn give_up_waiting(&mut self, round: Arc<Round>) -> Result<Batch, Error> {
-        let mut batch = self.begin(&round);
+    fn give_up_waiting(&mut self, batch: &mut Batch) -> Result<(), Error> {
         let mut all = Vec::from_iter(self.waiting.drain().flat_map(|(_, samples)| samples));
         all.sort_by_key(|waiting| (waiting.entry.time, waiting.entry.tid));
-        all.into_iter().try_for_each(|waiting| self.release(waiting, None, &mut batch))?;
-        Ok(batch)
+        all.into_iter().try_for_each(|waiting| self.release(waiting, None, batch))
     }
 
     fn release(
@@ -201,7 +248,7 @@ impl State {
         batch: &mut Batch,
     ) -> Result<(), Error> {
         batch.threads.push(thread);
-        let amendment = Amendment { round, deferred, counter: None };
+        let amendment = Amendment { round, deferred, counter: None, detail: None };
         self.add_amended(&entry, batch.threads.len() as u32 - 1, amendment, batch)
     }
 

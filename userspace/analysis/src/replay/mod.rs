@@ -8,7 +8,8 @@
 //!
 //! Only the cutter must see records in order. It is quick because it decodes no samples: it gives
 //! each a copy of its [`Thread`](crate::Thread), which later records leave as it is. Workers take
-//! turns at being the cutter.
+//! turns at being the cutter. If the recording has a [`trace`](crate::trace), the cutter puts the
+//! samples that are made of that among its records.
 
 mod batch;
 mod cutter;
@@ -20,12 +21,14 @@ use adit_perfdata::{Error, Header, Recording, Shortfall};
 
 pub use self::batch::{Batch, Item};
 use self::cutter::Cutter;
+use crate::trace::{self, Itrace, Merge};
 use crate::{Objects, Processes, Search, cores};
 
 /// A recording that is about to be read.
 pub struct Replay {
     recording: Recording,
     processes: Processes,
+    merge: Option<Merge>,
     /// Is told how many of the recording's bytes have been dealt with.
     pub progress: Box<dyn Fn(u64) + Send>,
 }
@@ -66,6 +69,8 @@ pub struct Gaps {
     pub unknown_records: u64,
     /// How many samples are of no event in the header.
     pub unknown_samples: u64,
+    /// How many times its trace could not be followed, whether or not errors were asked for.
+    pub trace_errors: u64,
 }
 
 /// Whose batch may be flushed, or why none may.
@@ -78,7 +83,23 @@ impl Replay {
     /// Reads nothing yet.
     pub fn new(recording: Recording, search: &Search) -> Result<Self, adit_symbols::Error> {
         let processes = Processes::recorded(recording.header(), search)?;
-        Ok(Self { recording, processes, progress: Box::new(|_| {}) })
+        Ok(Self { recording, processes, merge: None, progress: Box::new(|_| {}) })
+    }
+
+    /// Has the samples that `itrace` asks for made of its hardware trace, if it has one.
+    pub fn decode(&mut self, itrace: &Itrace) -> Result<(), trace::Error> {
+        self.merge = trace::open(&mut self.recording, &self.processes, itrace)?;
+        Ok(())
+    }
+
+    /// Whether it has one that is being decoded.
+    pub fn has_trace(&self) -> bool {
+        self.merge.is_some()
+    }
+
+    /// The recording's header, and the events of those samples.
+    pub fn header(&self) -> &Arc<Header> {
+        self.merge.as_ref().map_or(self.recording.header(), Merge::header)
     }
 
     /// What is being read.
@@ -95,7 +116,7 @@ impl Replay {
     /// batch that failed.
     pub fn run<W: Worker>(self, worker: impl FnMut() -> W) -> Result<(Vec<W>, Outcome), W::Error> {
         let mut workers: Vec<W> = std::iter::repeat_with(worker).take(cores::count()).collect();
-        let cutter = Mutex::new(Cutter::new(self.recording, self.processes, self.progress));
+        let cutter = Mutex::new(Cutter::new(self));
         let turns = Turns { next: Mutex::new(Ok(0)), changed: Condvar::new() };
         thread::scope(|scope| {
             for worker in &mut workers {

@@ -211,7 +211,7 @@ fn describe(event: &PerfEvent, ids: Vec<u64>) -> Result<Event, Error> {
     let tracepoint = tracepoint.map(|text| Tracepoint::local(&text.system, &text.format));
     let tracepoint = tracepoint.transpose().map_err(io::Error::other);
     let tracepoint = tracepoint.doing(format!("read the format of {name}"))?.map(Arc::new);
-    Ok(Event { attr, ids, name, group, tracepoint })
+    Ok(Event { attr, ids, name, group, tracepoint, ..Event::default() })
 }
 
 /// A ring for each of `cpus`, and the events that own them.

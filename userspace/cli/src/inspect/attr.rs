@@ -63,7 +63,7 @@ pub(crate) fn text(event: &Event, pmus: &Pmus, between: &str) -> String {
 }
 
 /// All that is known of the event.
-pub(super) fn json(Event { attr, ids, name, group, tracepoint }: &Event) -> Value {
+pub(super) fn json(Event { attr, ids, name, group, tracepoint, .. }: &Event) -> Value {
     let value = |setting| match setting {
         Setting::Number(number) => json!(number),
         Setting::Hex(number) => json!(number),

@@ -89,7 +89,7 @@ impl Files {
 
 /// Says what the results lack.
 pub(crate) fn warn_of_gaps(Outcome { shortfall, gaps, .. }: &Outcome) {
-    let Gaps { lost_records, lost_samples, unknown_records, unknown_samples } = *gaps;
+    let Gaps { lost_records, lost_samples, unknown_records, unknown_samples, .. } = *gaps;
     if let Some(shortfall) = shortfall {
         log::warn!("{shortfall}");
     }

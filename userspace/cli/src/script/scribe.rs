@@ -85,7 +85,7 @@ impl<'a, 'job, P: Printer> Scribe<'a, 'job, P> {
 
     /// As in perf, only the choice of CPUs applies to these.
     fn record(&mut self, item @ Item { thread, .. }: Item<'_>) -> Result<()> {
-        let (raw, cpus) = (item.raw(), &self.job.filter.cpus);
+        let (Some(raw), cpus) = (item.raw(), &self.job.filter.cpus) else { return Ok(()) };
         let (mut origin, head) = (raw.origin(), raw.head);
         let is_allowed = cpus.is_empty() || cpus.iter().any(|cpus| cpus.contains(&origin.cpu));
         if head.kind.is_kernels() && !is_allowed {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::input::{Mapped, Source};
 use super::part::End;
+use super::pipe::Pipe;
 use super::{Error, Part, Position, Shortfall};
 use crate::layout::{FILE_HEADER_SIZE, MAGIC, PIPE_HEADER_SIZE, SECTION_SIZE};
 use crate::{Attr, ByteOrder, Cursor, Feature, Header, Truncated};
@@ -28,6 +29,8 @@ pub(super) struct Container {
     pub(super) header: Header,
     pub(super) parts: Vec<Part>,
     pub(super) shortfall: Option<Shortfall>,
+    /// What its one part comes through, unless that is mapped.
+    pub(super) pipe: Option<Pipe>,
 }
 
 impl Container {
@@ -70,27 +73,44 @@ impl Container {
         Self::of_file(File::open(path).map_err(failed(path))?, path)
     }
 
-    pub(super) fn of_file(mut file: File, path: &Path) -> Result<Self, Error> {
+    pub(super) fn of_file(file: File, path: &Path) -> Result<Self, Error> {
         if file.metadata().map_err(failed(path))?.is_file() {
             return Self::of_mapping(Mapped::new(&file).map_err(failed(path))?, path);
         }
-        let mut start = Vec::new();
-        (&file).take(PIPE_HEADER_SIZE).read_to_end(&mut start).map_err(failed(path))?;
+        let (pipe, mut start) = (Pipe::new(file, path), Vec::new());
+        pipe.clone().take(PIPE_HEADER_SIZE).read_to_end(&mut start).map_err(failed(path))?;
         let (order, size) = identify(&start, path)?;
         if size == PIPE_HEADER_SIZE {
-            return Ok(Self::of_pipe(order, Source::Stream(Box::new(file)), path));
+            let records = Source::Stream(Box::new(pipe.clone()));
+            return Ok(Self { pipe: Some(pipe), ..Self::of_pipe(order, records, path) });
         }
         // A file's sections come after its records, but are needed first.
-        let spool = tempfile::tempfile().and_then(|mut spool| {
-            io::copy(&mut start.chain(&mut file), &mut spool)?;
-            Mapped::new(&spool)
-        });
-        Self::of_mapping(spool.map_err(failed(path))?, path)
+        Self::of_all(&pipe)
+    }
+
+    /// Another that reads the same records. For that, a pipe is read to its end, and this too
+    /// becomes a copy of it.
+    pub(super) fn again(&mut self) -> Result<Self, Error> {
+        if let Some(pipe) = &self.pipe {
+            *self = Self::of_all(pipe)?;
+        }
+        Ok(self.copy())
+    }
+
+    /// Itself, but without a part that only one can read.
+    pub(super) fn copy(&self) -> Self {
+        let (header, shortfall) = (self.header.clone(), self.shortfall.clone());
+        let parts = self.parts.iter().filter_map(Part::again).collect();
+        Self { header, parts, shortfall, pipe: self.pipe.clone() }
+    }
+
+    fn of_all(pipe: &Pipe) -> Result<Self, Error> {
+        Self::of_mapping(pipe.spool().map_err(failed(&pipe.path))?, &pipe.path)
     }
 
     fn of_pipe(order: ByteOrder, records: Source, path: &Path) -> Self {
         let parts = vec![Part::new(path, records, PIPE_HEADER_SIZE, End::Open)];
-        Self { header: Header::new(order), parts, shortfall: None }
+        Self { header: Header::new(order), parts, shortfall: None, pipe: None }
     }
 
     fn of_mapping(file: Mapped, path: &Path) -> Result<Self, Error> {
@@ -119,7 +139,8 @@ impl Container {
             whole.features(&features, events_end, &mut header).unwrap_or_default();
         }
         let records = Source::Mapped(file, data.start as usize..last as usize);
-        Ok(Self { header, parts: vec![Part::new(path, records, data.start, end)], shortfall })
+        let parts = vec![Part::new(path, records, data.start, end)];
+        Ok(Self { header, parts, shortfall, pipe: None })
     }
 }
 

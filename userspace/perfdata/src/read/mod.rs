@@ -11,6 +11,7 @@ mod container;
 mod error;
 mod input;
 mod part;
+mod pipe;
 mod queue;
 mod round;
 mod survey;
@@ -28,7 +29,7 @@ use self::part::Part;
 use self::queue::Queue;
 pub use self::round::{Entry, Raw, Round};
 use self::survey::STRETCH;
-use crate::{Header, Kind};
+use crate::{Cursor, Header, Kind, Note};
 
 /// How many bytes make a round where the reader may choose.
 const ROUND: usize = 1 << 20;
@@ -53,6 +54,8 @@ pub struct Recording {
     shortfall: Option<Shortfall>,
     /// What was read ahead, and the error that comes after it.
     ahead: VecDeque<Result<Round, Error>>,
+    /// Itself as it was opened, until it has given a round.
+    start: Option<Container>,
 }
 
 /// What ends a round.
@@ -78,7 +81,7 @@ impl Recording {
     }
 
     fn open_in_order(path: &Path, is_ordered: bool) -> Result<Self, Error> {
-        let Container { header, parts, shortfall } = if path == Path::new("-") {
+        let container = if path == Path::new("-") {
             let path = Path::new("standard input");
             let stdin = io::stdin().as_fd().try_clone_to_owned();
             let stdin = stdin.map_err(|cause| Error::Io { path: path.into(), cause })?;
@@ -86,6 +89,11 @@ impl Recording {
         } else {
             Container::open(path)?
         };
+        Ok(Self::new(container, is_ordered))
+    }
+
+    fn new(container: Container, is_ordered: bool) -> Self {
+        let (start, Container { header, parts, shortfall, .. }) = (container.copy(), container);
         let len = parts.iter().map(Part::len).sum::<Option<u64>>();
         let patience = if len.is_some() { UNMARKED_FILE } else { UNMARKED_PIPE };
         let mut recording = Self {
@@ -97,11 +105,32 @@ impl Recording {
             done: 0,
             shortfall,
             ahead: VecDeque::new(),
+            start: Some(start),
         };
         if recording.header.data.is_none() {
             recording.read_until(|kind| matches!(kind, Kind::SAMPLE | Kind::FINISHED_ROUND));
         }
-        Ok(recording)
+        recording
+    }
+
+    /// Another reader of all its records, in order of time. A pipe is first copied to a temporary
+    /// file. `None` once this one has given a round.
+    pub fn again(&mut self) -> Result<Option<Self>, Error> {
+        let Some(start) = &mut self.start else { return Ok(None) };
+        let (is_piped, again) = (start.pipe.is_some(), start.again()?);
+        if is_piped {
+            *self = Self::new(again.copy(), self.queue.is_ordered);
+        }
+        Ok(Some(Self::new(again, true)))
+    }
+
+    /// The [`Note::TraceInfo`] of its hardware trace, which is among its first records.
+    pub fn trace_info(&mut self) -> Option<Note<'_>> {
+        if self.header.data.is_some() && self.header.trace_info.is_none() && self.ahead.is_empty() {
+            self.read_until(|kind| matches!(kind, Kind::SAMPLE | Kind::AUXTRACE_INFO));
+        }
+        let body = Cursor::new(self.header.trace_info.as_ref()?, self.header.order);
+        Note::decode(Kind::AUXTRACE_INFO, body).ok()?
     }
 
     /// What it says of itself. Of a pipe, this is what comes before the first sample.
@@ -194,6 +223,9 @@ impl Iterator for Recording {
     type Item = Result<Round, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
+        if let Some(pipe) = self.start.take().and_then(|start| start.pipe) {
+            pipe.forget();
+        }
         if self.ahead.is_empty() {
             self.read_until(|_| false);
         }

@@ -77,10 +77,16 @@ impl Part {
     }
 
     pub(super) fn survey(&mut self, header: &Arc<Header>) {
-        if let Source::Mapped(file, range) = &self.stored.input.source {
-            let all = Source::Mapped(file.clone(), self.first as usize..range.end);
-            self.survey = Survey::of(Self::new(&self.path, all, self.first, self.end), header);
+        if let Some(again) = self.again() {
+            self.survey = Survey::of(again, header);
         }
+    }
+
+    /// The same from its start, unless it is a pipe.
+    pub(super) fn again(&self) -> Option<Self> {
+        let Source::Mapped(file, range) = &self.stored.input.source else { return None };
+        let all = Source::Mapped(file.clone(), self.first as usize..range.end);
+        Some(Self::new(&self.path, all, self.first, self.end))
     }
 
     /// Once it has been surveyed, a time that none of its records to come is older than.

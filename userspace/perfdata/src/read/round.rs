@@ -59,6 +59,20 @@ pub(super) struct Chunk {
 
 impl Entry {
     pub(super) const NO_EVENT: u32 = u32::MAX;
+    const NO_CHUNK: u32 = u32::MAX;
+
+    /// One for a record that is in no round, since it was made from a hardware trace.
+    #[inline]
+    pub fn synthesized(kind: Kind, event: Option<usize>, time: u64, pid: u32, tid: u32) -> Self {
+        let event = event.map_or(Self::NO_EVENT, |index| index as u32);
+        Self { time, kind, pid, tid, event, chunk: Self::NO_CHUNK, at: 0 }
+    }
+
+    /// Whether it is such a one.
+    #[inline]
+    pub fn is_synthesized(&self) -> bool {
+        self.chunk == Self::NO_CHUNK
+    }
 
     /// The index of its event, if it is of one that the header has.
     #[inline]
@@ -66,8 +80,9 @@ impl Entry {
         (self.event != Self::NO_EVENT).then_some(self.event as usize)
     }
 
+    /// Whether it says when it happened.
     #[inline]
-    pub(super) fn has_time(&self) -> bool {
+    pub fn has_time(&self) -> bool {
         self.time != 0 && self.time != u64::MAX
     }
 }
@@ -108,6 +123,11 @@ impl<'a> Raw<'a> {
         let after = &self.chunk.bytes[self.at + self.bytes().len()..];
         let len = payload_len(self.head.kind, self.body()).unwrap_or(0);
         after.get(..len).unwrap_or(after)
+    }
+
+    /// A `part` of its bytes or of its payload, to be kept after its round without a copy.
+    pub fn keep(&self, part: &'a [u8]) -> Bytes {
+        self.chunk.bytes.slice_ref(part)
     }
 
     /// Where it is.

@@ -7,12 +7,19 @@ use crate::kallsyms::Line;
 use crate::spans::Span;
 
 const PAGE: u64 = 4096;
+/// The symbols that are looked up by name.
+const MARKS: [&[u8]; 5] = [
+    b"_text",
+    b"_stext",
+    b"__switch_to",
+    b"__perf_event_task_sched_out",
+    b"perf_trace_sched_switch",
+];
 
 /// A kernel's symbols, where they were in one boot.
 pub struct KernelTable {
     /// A name is followed by a tab and its `[module]`.
     table: Table<'static>,
-    /// `_text` and `_stext`.
     marks: Vec<(Box<[u8]>, u64)>,
     /// The address of each module's first function.
     modules: HashMap<Box<[u8]>, u64>,
@@ -28,7 +35,7 @@ impl KernelTable {
             let Line { address, kind, name, module } = line;
             let is_code = line.is_code();
             match module {
-                None if name == b"_text" || name == b"_stext" => marks.push((name.into(), address)),
+                None if MARKS.contains(&name) => marks.push((name.into(), address)),
                 Some(module) if is_code => match modules.get_mut(module) {
                     Some(first) => *first = address.min(*first),
                     None => drop(modules.insert(module.into(), address)),
@@ -52,7 +59,8 @@ impl KernelTable {
         (!ends.is_empty()).then_some(Self { table, marks, modules })
     }
 
-    /// The address of `_text` or `_stext`, which tells where the image was put.
+    /// The address of `_text` or `_stext`, which tells where the image was put, or of one of the
+    /// functions that a context switch is known by.
     pub fn mark(&self, name: &[u8]) -> Option<u64> {
         self.marks.iter().find(|(own, _)| **own == *name).map(|&(_, address)| address)
     }

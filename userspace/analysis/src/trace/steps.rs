@@ -1,0 +1,167 @@
+//! Decodes one piece of a trace into steps, which are all that the merge has to look at.
+
+use adit_pt::{Branch, Code, Decoder, Event, Fault, Flags, Host, Moment, Piece, Tracer, View, bts};
+
+use super::Trace;
+use super::memory::Memory;
+use super::queue::Job;
+use super::tracker::{Context, Tracker};
+
+/// What a piece came to.
+#[derive(Default)]
+pub(super) struct Steps {
+    pub(super) all: Vec<Step>,
+    pub(super) events: Vec<(Event, Moment)>,
+    pub(super) contexts: Vec<Context>,
+    /// How many bytes of its queue were before those that its events count from.
+    pub(super) offset: u64,
+}
+
+/// Instructions are counted from the start of the piece.
+#[derive(Clone, Copy)]
+pub(super) enum Step {
+    Branch(Taken),
+    /// All that is after the instruction `done` has this time and this count of cycles.
+    Time {
+        done: u64,
+        time: u64,
+        cycles: u64,
+    },
+    /// A timestamp was read, and is yet to take effect.
+    Clock {
+        done: u64,
+        tsc: u64,
+    },
+    /// The next of the events.
+    Event,
+    /// What is after the instruction `done` runs in the next of the contexts.
+    Context {
+        done: u64,
+    },
+}
+
+/// A [`Branch`], without what seldom changes.
+#[derive(Clone, Copy)]
+pub(super) struct Taken {
+    pub(super) from: u64,
+    pub(super) to: u64,
+    pub(super) done: u64,
+    pub(super) flags: Flags,
+    pub(super) len: u8,
+    pub(super) has_ipc: bool,
+}
+
+struct Recorder<'a> {
+    trace: &'a Trace,
+    steps: &'a mut Steps,
+    tracker: Tracker<'a>,
+    memory: Memory,
+    /// The branches that have none of these flags are of no use.
+    wanted: Flags,
+    /// The decoder's time and cycles, as far as they have been noted.
+    noted: (u64, u64),
+    /// The time of all of a piece that has no timestamps.
+    fixed_time: Option<u64>,
+    /// A time that the thread's arrival on its CPU has shown to be past.
+    floor: u64,
+}
+
+impl Steps {
+    /// Makes itself those of `job`, in the room that it has.
+    pub(super) fn decode(&mut self, trace: &Trace, job: &Job, decoder: &mut Decoder) {
+        self.all.clear();
+        self.events.clear();
+        self.contexts.clear();
+        self.offset = job.offset;
+        let mut recorder = Recorder {
+            trace,
+            steps: self,
+            tracker: Tracker::new(trace, job.owner, job.time),
+            memory: Memory::default(),
+            wanted: trace.setup.itrace.wanted_branches(),
+            noted: (0, 0),
+            fixed_time: (!trace.setup.is_timed).then_some(job.time),
+            floor: 0,
+        };
+        recorder.change_context(0);
+        let &Job { ref bytes, start, end, reference, .. } = job;
+        match trace.setup.settings.tracer {
+            Tracer::Pt => decoder.decode(Piece { bytes, start, end, reference }, &mut recorder),
+            Tracer::Bts => bts::decode(&bytes[start..end], trace.kernel_start, &mut recorder),
+        }
+    }
+}
+
+impl Recorder<'_> {
+    /// Notes that it is the moment `at`, from after the instruction `done`.
+    #[inline(never)]
+    fn note(&mut self, at: &Moment, done: u64) -> View {
+        self.noted = (at.time, at.cycles);
+        let time = self.fixed_time.unwrap_or(at.time.max(self.floor));
+        self.steps.all.push(Step::Time { done, time, cycles: at.cycles });
+        if self.tracker.advance(time) { self.change_context(done) } else { View::Same }
+    }
+
+    #[cold]
+    fn change_context(&mut self, done: u64) -> View {
+        let context = self.tracker.context();
+        self.memory = context.memory.clone();
+        self.steps.contexts.push(context);
+        self.steps.all.push(Step::Context { done });
+        View::Changed
+    }
+
+    /// Changes threads with the kernel, if `branch` is where it does.
+    #[inline(never)]
+    fn follow_kernel(&mut self, branch: &Branch) -> Option<View> {
+        self.floor = self.floor.max(self.tracker.follow(branch)?);
+        self.note(&branch.at, branch.at.instructions);
+        Some(self.change_context(branch.at.instructions))
+    }
+}
+
+impl Host for Recorder<'_> {
+    fn code(&mut self, address: u64) -> Option<Code<'_>> {
+        self.memory.code(&self.trace.objects, address)
+    }
+
+    #[inline(always)]
+    fn branch(&mut self, branch @ &Branch { from, to, len, flags, at }: &Branch) -> View {
+        let mut view = View::Same;
+        if (at.time, at.cycles) != self.noted {
+            view = self.note(&at, at.instructions.saturating_sub((len > 0).into()));
+        }
+        if flags.intersects(self.wanted) || flags.is_empty() {
+            let (done, has_ipc) = (at.instructions, at.has_ipc);
+            self.steps.all.push(Step::Branch(Taken { from, to, done, flags, len, has_ipc }));
+        }
+        if self.tracker.watches(to) {
+            view = self.follow_kernel(branch).unwrap_or(view);
+        }
+        view
+    }
+
+    #[inline]
+    fn event(&mut self, event: &Event, at: &Moment) -> View {
+        match *event {
+            Event::Time { tsc } => {
+                if self.trace.setup.itrace.has_period() {
+                    self.steps.all.push(Step::Clock { done: at.instructions, tsc });
+                }
+                return View::Same;
+            }
+            Event::Resumed { .. } if self.steps.events.len() < 2 => self.tracker.resume(),
+            Event::Error { ip, kind }
+                if ip >= self.trace.kernel_start || kind == Fault::Overflow =>
+            {
+                self.tracker.lose_kernel();
+            }
+            _ => {}
+        }
+        let is_new = (at.time, at.cycles) != self.noted;
+        let view = if is_new { self.note(at, at.instructions) } else { View::Same };
+        self.steps.events.push((*event, *at));
+        self.steps.all.push(Step::Event);
+        view
+    }
+}
