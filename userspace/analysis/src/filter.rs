@@ -30,9 +30,19 @@ impl Filter {
     /// Whether it allows the moment and the CPU of `sample`.
     #[inline]
     pub fn allows_moment(&self, sample: &Sample<'_>) -> bool {
-        // A sample that has no time is of any.
-        allows(&self.times, |times| sample.time == 0 || times.contains(&sample.time))
-            && allows(&self.cpus, |cpus| cpus.contains(&sample.cpu))
+        self.allows_time(sample.time) && self.allows_cpu(sample.cpu)
+    }
+
+    /// Whether it allows what happened at `time`. What has no time is of any.
+    #[inline]
+    pub fn allows_time(&self, time: u64) -> bool {
+        allows(&self.times, |times| time == 0 || times.contains(&time))
+    }
+
+    /// Whether it allows what happened on `cpu`.
+    #[inline]
+    pub fn allows_cpu(&self, cpu: u32) -> bool {
+        allows(&self.cpus, |cpus| cpus.contains(&cpu))
     }
 
     /// Whether it allows the samples of `thread`.

@@ -22,6 +22,7 @@
 //! assert_eq!(latencies.percentile(50.0), Some(951));
 //! ```
 
+pub mod calls;
 mod census;
 mod cores;
 pub mod diff;
@@ -52,6 +53,6 @@ pub use objects::{Function, ObjectId, Objects, Open, Place, Search};
 pub use processes::Processes;
 pub use stacks::{Frame, FrameId, PlaceId, ReadKernel, Stack, Stacks};
 pub use tallies::{Row, Tallies, Totals};
-pub use thread::{Step, Thread};
+pub use thread::{Step, Thread, Views};
 pub use unwinder::Unwinder;
 pub use walker::Walker;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use adit_perfdata::{Mode, RuntimeAddress};
 use adit_symbols::FileOffset;
+use foldhash::HashMap;
 
 use crate::mappings::Nearby;
 use crate::processes::{Machine, Space};
@@ -34,6 +35,15 @@ pub struct Step {
     pub place: Place,
 }
 
+/// Numbers the states of address spaces, so that what is found at an address can be kept under
+/// that number and the address.
+#[derive(Default)]
+pub struct Views {
+    /// By process.
+    latest: HashMap<u32, (Thread, u32)>,
+    count: u32,
+}
+
 /// Finds the addresses of one stack.
 pub(crate) struct Finder<'a> {
     thread: &'a Thread,
@@ -61,8 +71,11 @@ impl Thread {
         (self.pid, self.tid, self.cgroup_namespace)
             == (other.pid, other.tid, other.cgroup_namespace)
             && self.name == other.name
-            && Arc::ptr_eq(&self.space, &other.space)
-            && Arc::ptr_eq(&self.machine, &other.machine)
+            && self.has_view_of(other)
+    }
+
+    fn has_view_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.space, &other.space) && Arc::ptr_eq(&self.machine, &other.machine)
     }
 
     /// The function of its kernel that `address` is in, and how far into it that is.
@@ -90,6 +103,20 @@ impl Thread {
         let [user, kernel] =
             [&self.space.mappings, &self.machine.kernel].map(Some).map(Nearby::new);
         Finder { thread: self, user, kernel }
+    }
+}
+
+impl Views {
+    /// Two threads with the same number have the same thing at every address.
+    pub fn number(&mut self, thread: &Thread) -> u32 {
+        match self.latest.get(&thread.pid) {
+            Some((known, number)) if known.has_view_of(thread) => *number,
+            _ => {
+                self.count = self.count.wrapping_add(1);
+                self.latest.insert(thread.pid, (thread.clone(), self.count));
+                self.count
+            }
+        }
     }
 }
 

@@ -53,6 +53,9 @@ pub(crate) struct Row<'a> {
     section: Reader<'a>,
 }
 
+/// Some code, and its landing pad.
+type Guarded = (Range<Address>, Address);
+
 #[derive(Clone, Copy)]
 enum Section {
     EhFrame,
@@ -121,13 +124,23 @@ impl<'a> Frames<'a> {
 
     /// Where the unwinder may resume the code around `address`. `None` if that cannot be told.
     pub fn landing_pads(&self, address: Address) -> Option<Vec<Address>> {
+        Some(self.guarded(address)?.into_iter().map(|(_, pad)| pad).collect())
+    }
+
+    /// Where it resumes when the call at `address` throws.
+    pub fn landing_pad(&self, address: Address) -> Option<Address> {
+        let mut all = self.guarded(address)?.into_iter();
+        all.find(|(code, _)| code.contains(&address)).map(|(_, pad)| pad)
+    }
+
+    fn guarded(&self, address: Address) -> Option<Vec<Guarded>> {
         let Some((fde, _)) = self.entry(address) else { return Some(Vec::new()) };
         let table = match fde.lsda() {
             None | Some(Pointer::Direct(0)) => return Some(Vec::new()),
             Some(Pointer::Direct(table)) => self.binary.bytes_from(Address(table))?,
             Some(Pointer::Indirect(_)) => return None,
         };
-        landing_pads(Reader::new(table, self.debug.endian), Address(fde.initial_address()))
+        call_sites(Reader::new(table, self.debug.endian), Address(fde.initial_address()))
     }
 
     fn entry(&self, address: Address) -> Option<(Fde<'a>, Section)> {
@@ -189,7 +202,7 @@ fn vendor(binary: &Binary) -> Vendor {
 }
 
 /// Reads the call-site table of a language-specific data area, as the Itanium C++ ABI lays it out.
-fn landing_pads(mut table: Reader<'_>, function: Address) -> Option<Vec<Address>> {
+fn call_sites(mut table: Reader<'_>, function: Address) -> Option<Vec<Guarded>> {
     let encoding = |table: &mut Reader<'_>| table.read_u8().ok().map(gimli::DwEhPe);
     if encoding(&mut table)? != gimli::DW_EH_PE_omit {
         return None; // The pads are counted from some other place than the function's start.
@@ -206,9 +219,10 @@ fn landing_pads(mut table: Reader<'_>, function: Address) -> Option<Vec<Address>
     let mut sites = table.split(usize::try_from(len).ok()?).ok()?;
     let mut pads = Vec::new();
     while !sites.is_empty() {
-        let [_start, _len, pad] = [(); 3].map(|()| number(&mut sites).ok());
+        let [start, len, pad] = [(); 3].map(|()| number(&mut sites).ok());
+        let code = function + start?..function + start? + len?;
         sites.skip_leb128().ok()?; // The action.
-        pads.extend(Some(pad?).filter(|&pad| pad != 0).map(|pad| function + pad));
+        pads.extend(Some(pad?).filter(|&pad| pad != 0).map(|pad| (code, function + pad)));
     }
     Some(pads)
 }

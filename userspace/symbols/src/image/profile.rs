@@ -76,6 +76,16 @@ impl Image {
         self.views().frames().return_address(address)
     }
 
+    /// Where the function around `address` starts, by its call frame information.
+    pub fn function_start(&self, address: Address) -> Option<Address> {
+        self.views().frames().function_around(address).map(|code| code.start)
+    }
+
+    /// Where the unwinder resumes when the call at `address` throws.
+    pub fn landing_pad(&self, address: Address) -> Option<Address> {
+        self.views().frames().landing_pad(address)
+    }
+
     fn name_of(&self, call: Die<'_>) -> String {
         let name = call.string(gimli::DW_AT_linkage_name).or_else(|| call.name());
         let name = name.unwrap_or("unknown");
