@@ -26,6 +26,7 @@ pub mod calls;
 mod census;
 mod cores;
 pub mod diff;
+mod disassembler;
 mod filter;
 mod histogram;
 mod instructions;
@@ -45,6 +46,7 @@ mod unwinder;
 mod walker;
 
 pub use census::{Build, Census, EventCensus, sampled_files};
+pub use disassembler::disassemble;
 pub use filter::{BadTimes, Filter, Times};
 pub use histogram::{Bar, Histogram};
 pub use instructions::{Instruction, Passage};

@@ -77,7 +77,9 @@ impl<'a> Threads<'a> {
     fn run(&mut self, owner: &Owner, cpu: u32, follows_gap: bool, run: &[Happening]) {
         let Self { books, filter, all, traces, gaps } = self;
         let tid = owner.tid;
+        let mut is_first = false;
         let followed = all.entry((tid, if tid == 0 { cpu } else { 0 })).or_insert_with(|| {
+            is_first = true;
             let stack = Stack::new(Ledger::new(owner.clone()));
             Followed { pace: Pace::default(), stack, cpu, gaps: *gaps }
         });
@@ -91,7 +93,7 @@ impl<'a> Threads<'a> {
         });
         let was_switched = (trace.tid, followed.cpu) != (tid, cpu);
         let mut gap = match follows_gap {
-            _ if was_switched && followed.gaps != *gaps => Some(Kind::Gap),
+            _ if is_first || was_switched && followed.gaps != *gaps => Some(Kind::Gap),
             true if is_new => Some(Kind::Doubt),
             true => Some(Kind::Gap),
             false => None,

@@ -10,11 +10,12 @@ use std::{panic, thread};
 
 use adit_analysis::diff::{Change, Comparison, Method};
 use adit_analysis::report::{Column, Grouping, Layout, Profile, Query, Report, Request, Unit};
+use adit_analysis::trace::Itrace;
 use adit_perfdata::Recording;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 
-use crate::recorded::{Files, Filters, warn_of_gaps};
+use crate::recorded::{Files, Filters, Tracing, warn_of_gaps};
 use crate::{lacking, report, stdout};
 
 #[derive(clap::Args)]
@@ -84,6 +85,9 @@ pub(crate) struct Args {
     filters: Filters,
 
     #[command(flatten)]
+    tracing: Tracing,
+
+    #[command(flatten)]
     files: Files,
 }
 
@@ -144,23 +148,25 @@ impl Args {
     }
 
     fn profile(&self, path: &Path, index: usize, is_verbose: bool) -> Result<Profile> {
-        let (recording, sort) = (Recording::open(path)?, Some(&*self.sort));
+        let mut replay = self.files.replay(Recording::open(path)?)?;
+        let default = Itrace { chains: false, adds_chains: false, ..Itrace::for_report() };
+        self.tracing.decode(&mut replay, default)?;
         let request = Request {
-            sort,
+            sort: Some(&self.sort),
             fields: None,
             metrics: Vec::new(),
             unit: Unit::Sample,
             raw_trace: false,
         };
-        let filter = self.filters.of_nth(recording.header(), index);
+        let filter = self.filters.of_nth(replay.header(), index);
         let query = Query {
             filter: filter.with_context(|| path.display().to_string())?,
             is_relative: self.percentage == "relative",
             grouping: Grouping::Apart,
             is_verbose,
-            ..Query::new(Layout::new(&request, recording.header())?)
+            ..Query::new(Layout::new(&request, replay.header())?)
         };
-        Ok(Profile::collect(self.files.replay(recording)?, query)?)
+        Ok(Profile::collect(replay, query)?)
     }
 }
 

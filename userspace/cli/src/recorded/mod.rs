@@ -2,6 +2,7 @@
 
 mod filters;
 pub(crate) mod records;
+mod tracing;
 pub(crate) mod words;
 
 use std::io;
@@ -15,6 +16,7 @@ use anyhow::Result;
 use nix::sys::stat::{SFlag, fstat};
 
 pub(crate) use self::filters::Filters;
+pub(crate) use self::tracing::Tracing;
 use crate::messages::counted;
 use crate::screen::Progress;
 

@@ -9,13 +9,13 @@ use clap::{ColorChoice, ValueEnum};
 
 use super::graph::{Shape, Style};
 use crate::inspect::Inspect;
-use crate::recorded::{Files, Filters, Input};
+use crate::recorded::{Files, Filters, Input, Tracing};
 
 #[rustfmt::skip]
 const LACKING: &[&str] = &[
     "--addr2line", "--addr2line-style", "--asm-raw", "--branch-history", "--demangle-kernel",
     "--disable-order", "-M --disassembler-style", "-x --exclude-other", "--group-sort-idx", "--gtk",
-    "--ignore-callees", "--ignore-vmlinux", "--itrace", "--latency", "--mmaps", "-m --modules",
+    "--ignore-callees", "--ignore-vmlinux", "--latency", "--mmaps", "-m --modules",
     "--objdump", "--parallelism", "-p --parent", "--percent-type", "--prefix", "--prefix-strip",
     "--pretty", "--samples", "--show-on-off-events", "--show-ref-call-graph", "--socket-filter",
     "--source", "--stitch-lbr", "--switch-off", "--switch-on", "--symbol-filter", "--tasks",
@@ -89,6 +89,9 @@ pub(crate) struct Args {
     /// Only the samples and calls that are in a known function
     #[arg(short = 'U', long)]
     hide_unresolved: bool,
+
+    #[command(flatten)]
+    pub(super) tracing: Tracing,
 
     #[command(flatten)]
     pub(super) files: Files,

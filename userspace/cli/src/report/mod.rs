@@ -13,6 +13,7 @@ use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
 use adit_analysis::report::{Profile, Report, Table};
+use adit_analysis::trace::Itrace;
 use anyhow::Result;
 use clap::ColorChoice;
 use rayon::prelude::*;
@@ -33,10 +34,11 @@ pub(crate) fn run(args: &Args, is_verbose: bool) -> Result<ExitCode> {
     if let Some(status) = args.inspect.run(&args.input, &args.files, args.json)? {
         return Ok(status);
     }
-    let recording = args.input.open()?;
-    let query = args.query(recording.header(), is_verbose)?;
+    let mut replay = args.files.replay(args.input.open()?)?;
+    args.tracing.decode(&mut replay, Itrace::for_report())?;
+    let query = args.query(replay.header(), is_verbose)?;
     // The process is about to end, which frees these far sooner.
-    let profile = ManuallyDrop::new(Profile::collect(args.files.replay(recording)?, query)?);
+    let profile = ManuallyDrop::new(Profile::collect(replay, query)?);
     let report = ManuallyDrop::new(profile.report());
 
     let cells = Cells {

@@ -2,9 +2,9 @@
 
 use adit_perfdata::Kind;
 
-use super::fields::Choice;
+use super::wishes::Wishes;
 use crate::inspect::Inspect;
-use crate::recorded::{Files, Filters, Input};
+use crate::recorded::{Files, Filters, Input, Tracing};
 
 const LACKING: &[&str] = &[
     "-a --all-cpus",
@@ -15,19 +15,14 @@ const LACKING: &[&str] = &[
     "-s --script",
     "--addr-range",
     "--addr2line",
-    "--call-ret-trace",
-    "--call-trace",
     "--demangle-kernel",
     "--dlarg",
     "--dlfilter",
-    "--graph-function",
     "--guest-code",
     "--guestkallsyms",
     "--guestmodules",
     "--guestmount",
     "--guestvmlinux",
-    "--insn-trace",
-    "--itrace",
     "--list-dlfilters",
     "--max-blocks",
     "--merge-callchains",
@@ -36,7 +31,6 @@ const LACKING: &[&str] = &[
     "--show-kernel-path",
     "--stitch-lbr",
     "--unwind-style",
-    "--xed",
 ];
 
 #[derive(clap::Args)]
@@ -45,10 +39,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     pub(super) input: Input,
 
-    /// What to print of each sample. TYPE is hw, sw, trace, raw or break. +FIELD and -FIELD change
-    /// the default
-    #[arg(short = 'F', long, value_name = "[TYPE:]FIELD,...", allow_hyphen_values = true)]
-    pub(super) fields: Vec<Choice>,
+    #[command(flatten)]
+    pub(super) wishes: Wishes,
 
     /// Print one JSON object for each sample, with all that it has
     #[arg(long, conflicts_with_all = ["fields", "reltime", "deltatime"])]
@@ -56,7 +48,7 @@ pub(crate) struct Args {
 
     /// Print times to the nanosecond
     #[arg(long)]
-    pub(super) ns: bool,
+    ns: bool,
 
     /// Print times since the first line
     #[arg(long, conflicts_with = "deltatime")]
@@ -65,6 +57,13 @@ pub(crate) struct Args {
     /// Print times since the line before
     #[arg(long)]
     pub(super) deltatime: bool,
+
+    #[command(flatten)]
+    pub(super) tracing: Tracing,
+
+    /// Print only what happens within these functions
+    #[arg(long, value_name = "SYMBOL,...", value_delimiter = ',')]
+    pub(super) graph_function: Vec<String>,
 
     #[command(flatten)]
     pub(super) stacks: Stacks,
@@ -160,6 +159,13 @@ pub(super) struct Records {
     /// Print the kernel's changes to its own code
     #[arg(long)]
     show_text_poke_events: bool,
+}
+
+impl Args {
+    /// Whether times are printed to the nanosecond.
+    pub(super) fn is_exact(&self) -> bool {
+        self.ns || !self.wishes.letters.is_empty()
+    }
 }
 
 impl Records {

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use adit_analysis::{Instruction, Objects, Passage, Place};
+use adit_analysis::{Instruction, Objects, Passage, Place, disassemble};
 use adit_perfdata::BranchFlags;
 use adit_probe::SourceFile;
 use adit_value::{columns, write_integer};
@@ -27,7 +27,7 @@ impl<'a> Code<'a> {
 
     /// ` ilen: 3 insn: 48 89 e5`
     pub(super) fn instruction(&self, line: Line<'_>, out: &mut Vec<u8>) {
-        let bytes = Instruction::at(self.objects, line.step()).map_or(&[][..], |it| it.bytes);
+        let bytes = line.code(self.objects);
         if line.form.fields.contains(Fields::INSNLEN) {
             out.extend_from_slice(b" ilen: ");
             write_integer(bytes.len(), out);
@@ -35,6 +35,13 @@ impl<'a> Code<'a> {
         if line.form.fields.contains(Fields::INSN) && !bytes.is_empty() {
             out.extend_from_slice(b" insn: ");
             columns::hex_bytes(bytes, b" ", out);
+        }
+        if line.form.fields.contains(Fields::DISASM) && !bytes.is_empty() {
+            out.extend_from_slice(b"\t\t");
+            match disassemble(self.objects, line.thread, line.step(), bytes) {
+                Some(text) => columns::printable(text.as_bytes(), out),
+                None => columns::hex_bytes(bytes, b" ", out),
+            }
         }
     }
 

@@ -24,14 +24,14 @@ fields! {
     COMM PID TID CPU MISC TOD TIME PERIOD EVENT TRACE ADDR DATA_SRC WEIGHT INS_LAT RETIRE_LAT CGROUP
     IP SYM SYMOFF DSO DSOFF SRCLINE IREGS UREGS BRSTACK BRSTACKSYM BRSTACKOFF BPF_OUTPUT INSNLEN INSN
     BRSTACKINSN BRSTACKINSNLEN PHYS_ADDR DATA_PAGE_SIZE CODE_PAGE_SIZE SRCCODE
+    FLAGS CALLINDENT SYNTH IPC DISASM
 }
 
 /// The type of the kernel's own events.
 pub(super) const SOFTWARE: u32 = 1;
 
 /// perf's other fields.
-const LACKING: &str =
-    "brcntr brstackdisasm callindent disasm flags ipc machine_pid metric synth vcpu";
+const LACKING: &str = "brcntr brstackdisasm machine_pid metric vcpu";
 
 /// Fields, the parts of a sample of which they need one, and how to record that.
 pub(super) const NEEDS: [(Fields, SampleType, &str); 15] = {
@@ -63,6 +63,8 @@ pub(super) enum Class {
     Tracepoint,
     Raw,
     Breakpoint,
+    /// Made of a hardware trace, and like no event that is counted.
+    Synthesized,
     Other,
 }
 
@@ -82,6 +84,7 @@ impl Fields {
     /// The first of these counts.
     pub(super) const BRANCHES: Self = Self::BRSTACK.union(Self::BRSTACKSYM).union(Self::BRSTACKOFF);
     pub(super) const TRAIL: Self = Self::BRSTACKINSN.union(Self::BRSTACKINSNLEN);
+    pub(super) const CODE: Self = Self::INSNLEN.union(Self::INSN).union(Self::DISASM);
     /// In the order that a sample has them.
     pub(super) const WEIGHTS: [Self; 3] = [Self::WEIGHT, Self::INS_LAT, Self::RETIRE_LAT];
 
@@ -101,12 +104,13 @@ impl Fields {
 }
 
 impl Class {
-    const NAMED: [(&str, Self); 5] = [
+    const NAMED: [(&str, Self); 6] = [
         ("hw", Self::Hardware),
         ("sw", Self::Software),
         ("trace", Self::Tracepoint),
         ("raw", Self::Raw),
         ("break", Self::Breakpoint),
+        ("synth", Self::Synthesized),
     ];
 
     pub(super) fn of(attr: &Attr, header: &Header) -> Self {
@@ -119,6 +123,7 @@ impl Class {
             Attr::TRACEPOINT => Self::Tracepoint,
             4 => Self::Raw,
             5 => Self::Breakpoint,
+            Attr::SYNTHESIZED => Self::Synthesized,
             // Some cores' events have a type of their own in place of the raw one.
             _ if header.features.get::<Pmus>().is_some_and(|it| it.all.iter().any(is_core)) => {
                 Self::Raw
@@ -138,6 +143,7 @@ impl Class {
         let sampled = start | F::PERIOD | F::PLACE;
         match self {
             Self::Tracepoint => start | F::TRACE,
+            Self::Synthesized => start | F::PLACE | F::SYNTH,
             Self::Software => sampled | F::BPF_OUTPUT,
             Self::Raw => sampled | memory | F::DATA_PAGE_SIZE | F::CODE_PAGE_SIZE,
             _ => sampled,
@@ -161,7 +167,7 @@ impl FromStr for Choice {
         let (class, list) = match text.split_once(':') {
             Some((name, list)) => match Class::NAMED.iter().find(|(own, _)| *own == name) {
                 Some((_, class)) => (Some(*class), list),
-                None => bail!("`{name}` is not a type of event: hw, sw, trace, raw or break"),
+                None => bail!("`{name}` is not a type of event: hw, sw, trace, raw, break or synth"),
             },
             None => (None, text),
         };

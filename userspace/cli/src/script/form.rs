@@ -28,6 +28,8 @@ pub(super) struct Form {
     pub(super) is_branch: bool,
     /// Whether the address of its data is one that a symbol may be at.
     pub(super) has_data_symbols: bool,
+    /// What tells it from the other events whose lines can be [kept](super::memo), if its can.
+    pub(super) memo_number: Option<u8>,
     /// The JSON that its samples have, if adit made them of typed values.
     pub(super) typed: Option<Stored>,
     /// Its tracepoint's fields, for JSON.
@@ -54,11 +56,18 @@ impl Form {
             wall_offset: clock.map(|clock| clock.wall.wrapping_sub(clock.time)),
             name_width: header.events.iter().map(|event| event.name.len()).max().unwrap_or(0),
         });
-        header
-            .events
-            .iter()
-            .map(|event| Self::new(args, event, header, Arc::clone(&machine)))
-            .collect()
+        let form = |event| Self::new(args, event, header, Arc::clone(&machine));
+        let mut all = Vec::from_iter(header.events.iter().map(form));
+        for (form, number) in all.iter_mut().filter(|form| form.is_of_places()).zip(0..=u8::MAX) {
+            form.memo_number = Some(number);
+        }
+        all
+    }
+
+    /// Whether the places at the ends of a trace's branch or instruction are all that it prints.
+    fn is_of_places(&self) -> bool {
+        let others = Fields::BRANCHES | Fields::TRAIL | Fields::DATA_SRC | Fields::SYNTH;
+        self.event.is_synthesized && !self.has_chain && !self.fields.intersects(others)
     }
 
     fn new(args: &Args, event: &Event, header: &Header, machine: Arc<Machine>) -> Self {
@@ -77,9 +86,13 @@ impl Form {
         }
         if args.json {
             // A tracepoint's own place says nothing, and is slow to name.
-            fields |= Fields::all() - Fields::PLACE;
+            fields |= Fields::all() - Fields::PLACE - Fields::CODE - Fields::CALLINDENT;
+            fields |= if event.is_synthesized { Fields::PLACE } else { Fields::empty() };
         }
-        fields -= lacking(attr);
+        if args.wishes.flags.xed && fields.contains(Fields::INSN) {
+            fields = (fields - Fields::INSN) | Fields::DISASM;
+        }
+        fields -= lacking(attr) - (asked.unwrap_or_default() & unrecorded(header));
         if !is_software(attr, BPF_OUTPUT) {
             fields -= Fields::BPF_OUTPUT;
         }
@@ -103,6 +116,7 @@ impl Form {
             has_chain: has_chain && fields.contains(Fields::IP),
             is_branch,
             has_data_symbols: is_branch || PAGE_FAULTS.iter().any(|&it| is_software(attr, it)),
+            memo_number: None,
             values,
             typed: Stored::of(event),
             machine,
@@ -118,8 +132,9 @@ pub(super) fn check(args: &Args, header: &Header) -> Result<()> {
     );
     let events = || header.events.iter().filter(|event| !event.attr.is_dummy());
     let of_class = |class| events().filter(move |event| Class::of(&event.attr, header) == class);
-    for choice in args.fields.iter().filter(|choice| choice.replaces) {
-        if let Some(class) = choice.class.filter(|&class| of_class(class).next().is_none()) {
+    for choice in args.wishes.choices.iter().filter(|choice| choice.replaces) {
+        let is_absent = |&class: &_| class != Class::Synthesized && of_class(class).next().is_none();
+        if let Some(class) = choice.class.filter(is_absent) {
             bail!("the recording has no {} events\n  Remove their -F.", class.name());
         }
     }
@@ -131,7 +146,7 @@ pub(super) fn check(args: &Args, header: &Header) -> Result<()> {
         }
         classes.push(class);
         let (fields, asked) = chosen(args, class);
-        let asked = asked.unwrap_or_default();
+        let asked = asked.unwrap_or_default() - unrecorded(header);
         let missing = of_class(class).fold(asked, |all, event| all & lacking(&event.attr));
         if let Some((needy, _, flag)) = NEEDS.iter().find(|need| need.0.intersects(missing)) {
             let field = (*needy & missing).names().next().unwrap_or_default();
@@ -157,9 +172,6 @@ pub(super) fn check(args: &Args, header: &Header) -> Result<()> {
 
 /// Says what the lines for the events of `header` have lacked.
 pub(super) fn warn_of_omissions(header: &Header) {
-    if header.features.section(Feature::AUXTRACE).is_some() {
-        log::warn!("the recording has a hardware trace, which adit does not decode");
-    }
     let is_bare =
         |event: &&Event| event.attr.kind == Attr::TRACEPOINT && event.tracepoint.is_none();
     if let Some(event) = header.events.iter().find(is_bare) {
@@ -167,10 +179,15 @@ pub(super) fn warn_of_omissions(header: &Header) {
     }
 }
 
+/// Whether the lines need to know how deep in its calls each thread is.
+pub(super) fn needs_depths(args: &Args) -> bool {
+    !args.graph_function.is_empty() || chosen(args, Class::Hardware).0.contains(Fields::CALLINDENT)
+}
+
 /// The fields of `class`, and if any `-F` is about it, those of them that were asked for by name.
 fn chosen(args: &Args, class: Class) -> (Fields, Option<Fields>) {
     let (mut fields, mut asked) = (class.defaults(), None);
-    for choice in args.fields.iter().filter(|choice| choice.class.is_none_or(|it| it == class)) {
+    for choice in args.wishes.choices.iter().filter(|choice| choice.class.is_none_or(|it| it == class)) {
         let change = |before: Fields| {
             let kept = if choice.replaces { Fields::empty() } else { before };
             (kept | choice.added) - choice.removed - class.foreign()
@@ -183,6 +200,12 @@ fn chosen(args: &Args, class: Class) -> (Fields, Option<Fields>) {
 
 fn lacking(attr: &Attr) -> Fields {
     NEEDS.iter().filter(|need| !attr.sample_type.intersects(need.1)).map(|need| need.0).collect()
+}
+
+/// The fields that the samples of a hardware trace have, whatever their events say.
+fn unrecorded(header: &Header) -> Fields {
+    let has_trace = header.events.iter().any(|event| event.is_synthesized);
+    if has_trace { Fields::ADDR | Fields::CPU | Fields::TRAIL } else { Fields::empty() }
 }
 
 fn is_software(attr: &Attr, config: u64) -> bool {

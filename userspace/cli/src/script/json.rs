@@ -4,8 +4,10 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use adit_analysis::{Frame, Objects, Place, Step};
+use adit_analysis::trace::TraceError;
+use adit_analysis::{Frame, Objects, Place, Step, disassemble};
 use adit_perfdata::{Branch, DataSource, Kind, Registers, Value};
+use adit_pt::Flags;
 use adit_symbols::Location;
 use adit_value::{Format, Json, columns, write_integer};
 use foldhash::HashMap;
@@ -15,6 +17,7 @@ use super::args::Stacks;
 use super::fields::Fields;
 use super::line::{Line, Printer, Start};
 use super::page::Page;
+use super::traced;
 use crate::frames;
 
 pub(super) struct JsonPrinter<'a> {
@@ -38,6 +41,11 @@ impl Printer for JsonPrinter<'_> {
         if let Some(members) = form.typed.and_then(|typed| typed.json(sample.raw)) {
             out.push(b',');
             out.extend_from_slice(members.as_bytes());
+        } else if let Some(payload) = line.payload {
+            list(r#","values":{"#, traced::values(payload), b'}', out, |(key, value), out| {
+                Json::string(key.as_bytes(), out);
+                number(":", value, out);
+            });
         } else {
             list(r#","values":{"#, &form.values, b'}', out, |(key, reader), out| {
                 Json::key(key, out);
@@ -46,10 +54,14 @@ impl Printer for JsonPrinter<'_> {
         }
         self.access(line, out);
         machine_state(line, out);
+        self.flow(line, out);
         if form.has_chain {
-            self.stack(line.chain, out);
+            self.stack(r#","stack":["#, line.chain, out);
         } else if form.fields.contains(Fields::SYM) {
-            self.stack(&[line.step()], out);
+            self.stack(r#","stack":["#, &[line.step()], out);
+        }
+        if form.is_branch {
+            self.stack(r#","target":["#, &[line.thread.find_anywhere(sample.access.address)], out);
         }
         out.extend_from_slice(b"}\n");
     }
@@ -60,6 +72,19 @@ impl Printer for JsonPrinter<'_> {
         out.push(if first.is_some() { b',' } else { b'{' });
         string(r#""record":"#, kind.name().unwrap_or_default().as_bytes(), out);
         string(r#","text":"#, text.trim_ascii_end(), out);
+        out.extend_from_slice(b"}\n");
+    }
+
+    fn trace_error(&mut self, error: &TraceError, page: &mut Page) {
+        let out = &mut page.text;
+        number(r#"{"time_ns":"#, error.time, out);
+        for (key, id) in [(r#","pid":"#, error.pid), (r#","tid":"#, error.tid), (r#","cpu":"#, error.cpu)] {
+            out.extend_from_slice(key.as_bytes());
+            write_integer(id.cast_signed(), out);
+        }
+        pointer(r#","record":"AUXTRACE_ERROR","ip":"#, error.ip, out);
+        number(r#","code":"#, error.code.into(), out);
+        string(r#","text":"#, error.text.as_bytes(), out);
         out.extend_from_slice(b"}\n");
     }
 }
@@ -99,9 +124,40 @@ impl<'a> JsonPrinter<'a> {
         }
     }
 
-    fn stack(&mut self, steps: &[Step], out: &mut Vec<u8>) {
+    /// What a hardware trace tells.
+    fn flow(&self, line: Line<'_>, out: &mut Vec<u8>) {
+        let (flags, fields) = (line.flags(), line.form.fields);
+        let [edge, kind] = traced::kind_of_branch(flags);
+        if !kind.is_empty() {
+            string(r#","branch":"#, kind.as_bytes(), out);
+        }
+        if !edge.is_empty() {
+            let edge: &[u8] = if flags.contains(Flags::TRACE_BEGIN) { b"begin" } else { b"end" };
+            string(r#","trace":"#, edge, out);
+        }
+        if flags.contains(Flags::IN_TX) {
+            out.extend_from_slice(br#","in_transaction":true"#);
+        }
+        if fields.contains(Fields::CALLINDENT) && line.traced.is_some() {
+            number(r#","depth":"#, line.depth() as u64, out);
+        }
+        if let Some([instructions, cycles]) = line.ipc() {
+            number(r#","instructions":"#, instructions, out);
+            number(r#","cycles":"#, cycles, out);
+        }
+        let bytes = if fields.intersects(Fields::CODE) { line.code(self.objects) } else { &[] };
+        if !bytes.is_empty() {
+            out.extend_from_slice(br#","insn":""#);
+            columns::hex_bytes(bytes, b"", out);
+            out.push(b'"');
+            let text = fields.contains(Fields::DISASM).then(|| disassemble(self.objects, line.thread, line.step(), bytes));
+            text.flatten().inspect(|text| string(r#","disasm":"#, text.as_bytes(), out));
+        }
+    }
+
+    fn stack(&mut self, open: &str, steps: &[Step], out: &mut Vec<u8>) {
         let Self { objects, options, .. } = *self;
-        out.extend_from_slice(br#","stack":["#);
+        out.extend_from_slice(open.as_bytes());
         for (index, &Step { place, .. }) in steps.iter().enumerate() {
             let skipped = usize::from(index == 0);
             // A walk that has lost its way finds any number of these, so they are not kept.

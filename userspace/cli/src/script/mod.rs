@@ -12,16 +12,20 @@ mod fields;
 mod form;
 mod json;
 mod line;
+mod memo;
 mod page;
 mod places;
 mod scribe;
 mod start;
 mod text;
+mod traced;
+mod wishes;
 
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
 use adit_analysis::replay::{Outcome, Replay};
+use adit_analysis::trace::Itrace;
 use adit_perfdata::Recording;
 use anyhow::Result;
 
@@ -43,10 +47,13 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     } else {
         args.input.open()?
     };
-    let header = Arc::clone(recording.header());
+    let mut replay = args.files.replay(recording)?;
+    if let Some(itrace) = args.tracing.itrace(&args.wishes.letters, Itrace::for_script())? {
+        replay.decode(&Itrace { depths: form::needs_depths(args), ..itrace })?;
+    }
+    let header = Arc::clone(replay.header());
     form::check(args, &header)?;
     let filter = args.filters.of(&header)?;
-    let replay = args.files.replay(recording)?;
     let objects = &Arc::clone(replay.objects());
     stdout::page(|out| {
         args.inspect.header(&header, &args.input, args.json, out)?;
@@ -65,7 +72,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
 }
 
 fn print<P: Printer>(replay: Replay, job: &Job<'_>, printer: impl Fn() -> P) -> Result<Outcome> {
-    let header = Arc::clone(replay.recording().header());
+    let header = Arc::clone(replay.header());
     let (scribes, outcome) = replay.run(|| Scribe::new(job, &header, printer()))?;
     // The process is about to end, which frees what they have read far sooner.
     std::mem::forget(scribes);

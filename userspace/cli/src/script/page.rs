@@ -22,6 +22,10 @@ pub(super) struct Page {
 pub(super) enum Mark {
     /// A sample of this event starts, or else another record.
     Start(Option<usize>),
+    /// That sample is of this thread at this depth, and may enter a function of `--graph-function`.
+    Within { tid: u32, depth: u32, is_graphed: bool },
+    /// An indented name of this length ends, in a column that seldom changes its width.
+    Indented(usize),
     /// This time goes here, counted from that of an earlier line.
     Time(u64),
     /// A column of this length ends, which is as wide as the widest so far.
@@ -38,6 +42,9 @@ pub(super) struct Binder<'a> {
     /// What times are counted from.
     since: Option<u64>,
     widest: usize,
+    indented_width: usize,
+    /// The depth at which each thread has entered a function of `--graph-function`.
+    graphed: HashMap<u32, u32>,
     sources: HashMap<u32, (PathBuf, u64)>,
     /// The events that switch printing on and off.
     switches: [Option<usize>; 2],
@@ -45,6 +52,7 @@ pub(super) struct Binder<'a> {
 }
 
 impl Page {
+    #[inline]
     pub(super) fn mark(&mut self, mark: Mark) {
         self.marks.push((self.text.len(), mark));
     }
@@ -63,8 +71,8 @@ impl<'a> Binder<'a> {
         let [on, off] = [&args.switch_on, &args.switch_off].map(|name| name.as_ref().map(find));
         let switches = [on.transpose()?, off.transpose()?];
         let is_on = switches[0].is_none();
-        let (bound, since, widest, sources) = Default::default();
-        Ok(Self { args, out, bound, since, widest, sources, switches, is_on })
+        let (bound, since, widest, indented_width, graphed, sources) = Default::default();
+        Ok(Self { args, out, bound, since, widest, indented_width, graphed, sources, switches, is_on })
     }
 
     /// Writes the next page, and empties it.
@@ -90,10 +98,19 @@ impl<'a> Binder<'a> {
             match mark {
                 Mark::Start(event) => is_shown = event.is_none_or(|event| self.passes(event)),
                 _ if !is_shown => {}
+                Mark::Within { tid, depth, is_graphed } => {
+                    is_shown = self.is_graphed(tid, depth, is_graphed);
+                }
+                Mark::Indented(len) => {
+                    if len > self.indented_width || len > 0 && len + 52 < self.indented_width {
+                        self.indented_width = (len + 4).next_multiple_of(32);
+                    }
+                    columns::spaces(self.indented_width - len, &mut self.bound);
+                }
                 Mark::Time(now) => {
                     let since = self.since.unwrap_or(now);
                     self.since = Some(if self.args.deltatime { now } else { since });
-                    time(now.abs_diff(since), now < since, self.args.ns, &mut self.bound);
+                    time(now.abs_diff(since), now < since, self.args.is_exact(), &mut self.bound);
                     // A record that the recorder made up has no time to count from.
                     self.since = self.since.filter(|&since| since != 0);
                 }
@@ -109,6 +126,15 @@ impl<'a> Binder<'a> {
             }
         }
         std::mem::swap(&mut page.text, &mut self.bound);
+    }
+
+    fn is_graphed(&mut self, tid: u32, depth: u32, enters: bool) -> bool {
+        match self.graphed.get(&tid) {
+            Some(&entry) if depth <= entry => drop(self.graphed.remove(&tid)),
+            None if enters => drop(self.graphed.insert(tid, depth)),
+            _ => {}
+        }
+        self.graphed.contains_key(&tid)
     }
 
     fn passes(&mut self, event: usize) -> bool {

@@ -8,11 +8,12 @@ use adit_symbols::Location;
 use adit_value::{columns, write_integer};
 use foldhash::HashMap;
 
-use super::args::Stacks;
+use super::args::{Args, Stacks};
 use super::fields::Fields;
 
 /// What a line has where its address goes. Only the address differs from process to process.
 const BLANK: &[u8; 16] = b"                ";
+const OBJECT_WIDTH: usize = 50;
 const MAX_LABELS: usize = 1 << 18;
 
 pub(super) struct Places<'a> {
@@ -25,6 +26,8 @@ pub(super) struct Places<'a> {
 struct Names<'a> {
     objects: &'a Objects,
     options: &'a Stacks,
+    /// Whether the names of objects are all made as wide as one another.
+    aligns: bool,
 }
 
 /// The lines of a chain for one place: one for each function that was inlined there, and its own.
@@ -37,9 +40,10 @@ struct Call {
 }
 
 impl<'a> Places<'a> {
-    pub(super) fn new(objects: &'a Objects, options: &'a Stacks) -> Self {
+    pub(super) fn new(objects: &'a Objects, args: &'a Args) -> Self {
+        let (options, aligns) = (&args.stacks, args.wishes.flags.call_trace);
         let (calls, labels) = Default::default();
-        Self { names: Names { objects, options }, calls, labels }
+        Self { names: Names { objects, options, aligns }, calls, labels }
     }
 
     pub(super) fn chain(&mut self, steps: &[Step], fields: Fields, out: &mut Vec<u8>) {
@@ -135,7 +139,12 @@ impl Names<'_> {
         }
         let name = place.object.map_or(&b"[unknown]"[..], |id| self.objects.long_name(id));
         out.extend_from_slice(b" (");
-        columns::printable(name, out);
+        if self.aligns {
+            let kept = &name[..name.len().min(OBJECT_WIDTH - 1)];
+            columns::left_by(OBJECT_WIDTH, out, |out| columns::printable(kept, out));
+        } else {
+            columns::printable(name, out);
+        }
         if fields.contains(Fields::DSOFF) && name.starts_with(b"/") {
             out.extend_from_slice(b"+0x");
             columns::hex(place.offset, 0, out);

@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use adit_analysis::replay::{Batch, Item, Worker};
-use adit_analysis::{Filter, Objects, Place, Step, Thread, Walker};
+use adit_analysis::trace::TraceError;
+use adit_analysis::{Filter, Objects, Place, Step, Thread, Views, Walker};
 use adit_perfdata::{AttrFlags, Header, Mode, Origin, Sample};
 use anyhow::{Error, Result};
 use foldhash::HashMap;
@@ -30,6 +31,8 @@ pub(super) struct Scribe<'a, 'job, P> {
     header: Arc<Header>,
     forms: Vec<Form>,
     walker: Walker,
+    has_trace: bool,
+    views: Views,
     /// What the filter has said of each place.
     allowed: HashMap<Place, bool>,
     chain: Vec<Step>,
@@ -45,9 +48,12 @@ impl<P: Printer> Worker for Scribe<'_, '_, P> {
             self.header = Arc::clone(batch.header());
             self.forms = Form::all(self.job.args, &self.header);
         }
+        let number = |thread| if self.has_trace { self.views.number(thread) } else { 0 };
+        let views = Vec::from_iter(batch.threads().iter().map(number));
         for item in batch.iter() {
             match item.sampled_event() {
-                Some(event) => self.sample(event, item.thread, &item.sample()?),
+                Some(event) => self.sample(event, item, views[item.thread_index], &item.sample()?),
+                None if let Some(error) = item.trace_error() => self.trace_error(error),
                 None if self.job.args.records.shows(item.entry.kind) => self.record(item)?,
                 None => {}
             }
@@ -66,11 +72,14 @@ impl<'a, 'job, P: Printer> Scribe<'a, 'job, P> {
         let walker =
             Walker::new(header, Arc::clone(job.objects)).with_max_stack(job.args.stacks.max_stack);
         let (forms, header) = (Form::all(job.args, header), Arc::clone(header));
-        let (allowed, chain, words, page) = Default::default();
-        Self { job, printer, header, forms, walker, allowed, chain, words, page }
+        let has_trace = header.events.iter().any(|event| event.is_synthesized);
+        let (views, allowed, chain, words, page) = Default::default();
+        Self { job, printer, header, forms, walker, has_trace, views, allowed, chain, words, page }
     }
 
-    fn sample(&mut self, event: usize, thread: &Thread, sample: &Sample<'_>) {
+    #[inline]
+    fn sample(&mut self, event: usize, item: Item<'_>, view: u32, sample: &Sample<'_>) {
+        let (thread, traced, payload) = (item.thread, item.traced(), item.payload());
         if !self.allows(thread, sample) {
             return;
         }
@@ -80,7 +89,21 @@ impl<'a, 'job, P: Printer> Scribe<'a, 'job, P> {
         if form.has_chain {
             self.walker.walk(&form.event, thread, sample, &mut self.chain);
         }
-        self.printer.sample(Line { form, thread, sample, chain: &self.chain }, &mut self.page);
+        let line = Line { form, thread, sample, chain: &self.chain, traced, payload, view };
+        if let graphed @ [_, ..] = &self.job.args.graph_function[..] {
+            let function = line.crossing().and_then(|step| self.job.objects.function(step.place));
+            let is_graphed = function.is_some_and(|it| graphed.iter().any(|name| name == it.name));
+            let depth = traced.map_or(0, |traced| traced.depth);
+            self.page.mark(Mark::Within { tid: sample.tid, depth, is_graphed });
+        }
+        self.printer.sample(line, &mut self.page);
+    }
+
+    fn trace_error(&mut self, error: &TraceError) {
+        if self.job.filter.allows_time(error.time) && self.job.filter.allows_cpu(error.cpu) {
+            self.begin(None);
+            self.printer.trace_error(error, &mut self.page);
+        }
     }
 
     /// As in perf, only the choice of CPUs applies to these.
@@ -104,12 +127,15 @@ impl<'a, 'job, P: Printer> Scribe<'a, 'job, P> {
         Ok(())
     }
 
+    #[inline]
     fn begin(&mut self, event: Option<usize>) {
-        if self.job.args.switch_on.is_some() || self.job.args.switch_off.is_some() {
+        let Args { switch_on, switch_off, graph_function, .. } = self.job.args;
+        if switch_on.is_some() || switch_off.is_some() || !graph_function.is_empty() {
             self.page.mark(Mark::Start(event));
         }
     }
 
+    #[inline]
     fn allows(&mut self, thread: &Thread, sample: &Sample<'_>) -> bool {
         let Job { filter, objects, .. } = self.job;
         let mut allows_place = || {

@@ -1,5 +1,7 @@
 //! The columns that say whose a line is, and of when.
 
+use std::sync::Arc;
+
 use adit_perfdata::{Head, Kind, Mode, UNKNOWN};
 use adit_value::columns;
 use jiff::Timestamp;
@@ -10,22 +12,59 @@ use super::fields::Fields;
 use super::line::Start;
 use super::page::{self, Mark, Page};
 
-/// Writes them, and remembers the date that it wrote last.
+/// Writes them, and remembers what it wrote last, which the next line mostly shares.
 pub(super) struct Starter<'a> {
     args: &'a Args,
     second: Option<u64>,
     date: String,
+    /// The columns that say whose the last line was, and then its time.
+    text: Vec<u8>,
+    whose: Option<(Whose, Arc<[u8]>)>,
+    time_start: usize,
+    time: Option<u64>,
 }
+
+/// What those columns depend on, apart from the thread's name.
+type Whose = ([u32; 3], Mode, Option<Head>, Fields, bool);
 
 impl<'a> Starter<'a> {
     pub(super) fn new(args: &'a Args) -> Self {
-        Self { args, second: None, date: String::new() }
+        let (second, date, text, whose, time_start, time) = Default::default();
+        Self { args, second, date, text, whose, time_start, time }
     }
 
     /// `    shop     812/815     [001] U      5021.000123: `
+    #[inline]
     pub(super) fn write(&mut self, start: &Start<'_>, page: &mut Page) {
         let Start { form, thread, origin, mode, head } = *start;
-        let (fields, out) = (form.fields, &mut page.text);
+        let whose = ([origin.pid, origin.tid, origin.cpu], mode, head, form.fields, form.has_chain);
+        let is_same = |last: &(Whose, _)| last.0 == whose && Arc::ptr_eq(&last.1, &thread.name);
+        if !self.whose.as_ref().is_some_and(is_same) {
+            self.text.clear();
+            Self::whose(start, &mut self.text);
+            self.whose = Some((whose, Arc::clone(&thread.name)));
+            (self.time_start, self.time) = (self.text.len(), None);
+        }
+        let is_relative = self.args.reltime || self.args.deltatime;
+        if self.time.replace(origin.time) != Some(origin.time) {
+            self.text.truncate(self.time_start);
+            if let Some(offset) = form.machine.wall_offset
+                && form.fields.contains(Fields::TOD)
+            {
+                self.time_of_day(origin.time.wrapping_add(offset));
+            }
+            if form.fields.contains(Fields::TIME) && !is_relative {
+                page::time(origin.time, false, self.args.is_exact(), &mut self.text);
+            }
+        }
+        page.text.extend_from_slice(&self.text);
+        if is_relative && form.fields.contains(Fields::TIME) {
+            page.mark(Mark::Time(origin.time));
+        }
+    }
+
+    fn whose(&Start { form, thread, origin, mode, head }: &Start<'_>, out: &mut Vec<u8>) {
+        let fields = form.fields;
         if fields.contains(Fields::COMM) {
             let width: usize = if form.has_chain { 0 } else { 16 };
             columns::spaces(width.saturating_sub(thread.name.len()), out);
@@ -52,19 +91,10 @@ impl<'a> Starter<'a> {
         if fields.contains(Fields::MISC) {
             columns::left_by(6, out, |out| out.extend(misc(mode, head).concat().bytes()));
         }
-        if let Some(offset) = form.machine.wall_offset.filter(|_| fields.contains(Fields::TOD)) {
-            self.time_of_day(origin.time.wrapping_add(offset), out);
-        }
-        if fields.contains(Fields::TIME) {
-            if self.args.reltime || self.args.deltatime {
-                page.mark(Mark::Time(origin.time));
-            } else {
-                page::time(origin.time, false, self.args.ns, out);
-            }
-        }
     }
 
-    fn time_of_day(&mut self, since_1970: u64, out: &mut Vec<u8>) {
+    fn time_of_day(&mut self, since_1970: u64) {
+        let out = &mut self.text;
         let second = since_1970 / 1_000_000_000;
         if self.second.replace(second) != Some(second) {
             // No count of nanoseconds in 64 bits is beyond its range.
@@ -72,7 +102,7 @@ impl<'a> Starter<'a> {
             self.date = moment.to_zoned(TimeZone::system()).strftime("%F %T").to_string();
         }
         out.extend_from_slice(self.date.as_bytes());
-        page::fraction(since_1970, self.args.ns, out);
+        page::fraction(since_1970, self.args.is_exact(), out);
         out.push(b' ');
     }
 }

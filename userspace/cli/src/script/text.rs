@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use adit_analysis::Objects;
+use adit_analysis::trace::TraceError;
 use adit_perfdata::{Branch, BranchFlags, DataSource, Kind, Registers};
 use adit_value::{columns, write_integer};
 use foldhash::HashMap;
@@ -11,9 +12,11 @@ use super::Args;
 use super::code::Code;
 use super::fields::Fields;
 use super::line::{Line, Printer, Start};
+use super::memo::{INDENT, Indented, Key, Memo};
 use super::page::{Mark, Page};
 use super::places::Places;
 use super::start::Starter;
+use super::traced;
 use crate::recorded::words;
 
 pub(super) struct TextPrinter<'a> {
@@ -21,38 +24,23 @@ pub(super) struct TextPrinter<'a> {
     starter: Starter<'a>,
     places: Places<'a>,
     code: Code<'a>,
+    memo: Memo,
     sources: HashMap<u64, String>,
 }
 
 impl Printer for TextPrinter<'_> {
+    #[inline]
     fn sample(&mut self, line: Line<'_>, page: &mut Page) {
-        let Line { form, thread, sample, .. } = line;
-        let has = |field| form.fields.intersects(field);
-        if form.fields.is_empty() {
+        if line.form.fields.is_empty() {
             return;
         }
         self.starter.write(&line.start(), page);
-        let out = &mut page.text;
-        if has(Fields::PERIOD) {
-            columns::decimal(sample.period, 10, out);
-            out.push(b' ');
+        let (key, start) = (Key::of(&line), page.text.len());
+        if !key.is_some_and(|key| self.memo.write(key, &line, page)) {
+            let indented = self.body(line, page);
+            key.inspect(|&key| self.memo.add(key, &page.text, start, indented));
         }
-        if has(Fields::EVENT) {
-            out.extend_from_slice(&form.label);
-        }
-        if let Some(tracepoint) = form.event.tracepoint.as_ref().filter(|_| has(Fields::TRACE)) {
-            let symbols = |address| thread.kernel_symbol(self.objects, address);
-            tracepoint.template().write(sample.raw, &symbols, out);
-        }
-        if form.is_branch {
-            self.branch(line, out);
-        } else {
-            self.access(line, page);
-            self.place(line, form.fields, &mut page.text);
-        }
-        self.machine_state(line, page);
-        page.text.push(b'\n');
-        if has(Fields::SRCCODE) {
+        if line.form.fields.contains(Fields::SRCCODE) {
             self.code.source(line, line.step().place, page);
         }
     }
@@ -61,12 +49,76 @@ impl Printer for TextPrinter<'_> {
         start.inspect(|start| self.starter.write(start, page));
         page.text.extend_from_slice(text);
     }
+
+    fn trace_error(&mut self, error: &TraceError, page: &mut Page) {
+        // Writing to a vector cannot fail.
+        let _ = writeln!(page.text, "{error}");
+    }
 }
 
 impl<'a> TextPrinter<'a> {
     pub(super) fn new(args: &'a Args, objects: &'a Objects) -> Self {
-        let (starter, places) = (Starter::new(args), Places::new(objects, &args.stacks));
-        Self { objects, starter, places, code: Code::new(objects), sources: HashMap::default() }
+        let (starter, places) = (Starter::new(args), Places::new(objects, args));
+        let (memo, sources) = Default::default();
+        Self { objects, starter, places, code: Code::new(objects), memo, sources }
+    }
+
+    /// All that comes after the time.
+    #[inline(never)]
+    fn body(&mut self, line: Line<'_>, page: &mut Page) -> Option<Indented> {
+        let (Line { form, thread, sample, .. }, out) = (line, &mut page.text);
+        let has = |field| form.fields.intersects(field);
+        if has(Fields::PERIOD) {
+            columns::decimal(sample.period, 10, out);
+            out.push(b' ');
+        }
+        if has(Fields::EVENT) {
+            out.extend_from_slice(&form.label);
+        }
+        if has(Fields::FLAGS) {
+            traced::flags(line.flags(), out);
+        }
+        if let Some(tracepoint) = form.event.tracepoint.as_ref().filter(|_| has(Fields::TRACE)) {
+            let symbols = |address| thread.kernel_symbol(self.objects, address);
+            tracepoint.template().write(sample.raw, &symbols, out);
+        }
+        if let Some(payload) = line.payload.filter(|_| has(Fields::SYNTH)) {
+            traced::payload(payload, out);
+        }
+        let indented = (form.is_branch && has(Fields::CALLINDENT)).then(|| self.indent(line, page));
+        if form.is_branch {
+            self.branch(line, &mut page.text);
+        } else {
+            self.access(line, page);
+            self.place(line, form.fields, &mut page.text);
+        }
+        self.machine_state(line, page);
+        if let Some(counts) = line.ipc().filter(|_| !form.is_branch) {
+            traced::ipc(counts, &mut page.text);
+        }
+        page.text.push(b'\n');
+        indented
+    }
+
+    /// `(/bin/shop)\t        price`
+    fn indent(&mut self, line: Line<'_>, page: &mut Page) -> Indented {
+        let (fields, out) = (line.form.fields, &mut page.text);
+        if fields.contains(Fields::DSO) && !fields.intersects(Fields::IP | Fields::ADDR) {
+            out.extend_from_slice(&self.places.label(line.step().place, Fields::DSO)[1..]);
+            out.push(b'\t');
+        }
+        let (indent, mut name) = (out.len(), out.len());
+        if let Some(step) = line.crossing().filter(|step| step.address.0 != 0) {
+            columns::spaces(INDENT * line.depth(), out);
+            name = out.len();
+            match self.objects.function(step.place) {
+                Some(function) => columns::printable(function.name.as_bytes(), out),
+                None => columns::hex(step.address.0, 16, out),
+            }
+        }
+        let end = out.len();
+        page.mark(Mark::Indented(end - indent));
+        [indent, name, end]
     }
 
     /// `FROM => TO`
@@ -78,6 +130,7 @@ impl<'a> TextPrinter<'a> {
             out.extend_from_slice(b" => ");
             self.address(line, out);
         }
+        line.ipc().inspect(|&counts| traced::ipc(counts, out));
         out.extend_from_slice(self.places.label(line.step().place, source));
     }
 
@@ -139,7 +192,7 @@ impl<'a> TextPrinter<'a> {
         if has(Fields::BPF_OUTPUT) {
             bpf_output(sample.raw, out);
         }
-        if has(Fields::INSN | Fields::INSNLEN) {
+        if has(Fields::CODE) {
             self.code.instruction(line, out);
         }
         if has(Fields::TRAIL) {

@@ -1,0 +1,85 @@
+//! A trace comes by the same branches over and over, so all that a line says after its time is put
+//! together once, and then copied.
+
+use adit_value::columns;
+use foldhash::HashMap;
+
+use super::line::Line;
+use super::page::{Mark, Page};
+
+/// Far more than the branches that a large program keeps coming back to.
+const MAX_TEXT: usize = 32 << 20;
+/// How many columns each call is indented by.
+pub(super) const INDENT: usize = 4;
+
+#[derive(Default)]
+pub(super) struct Memo {
+    entries: HashMap<Key, Entry>,
+    text: Vec<u8>,
+}
+
+/// All that the text depends on: the two addresses, the period, and the rest in one word.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Key(u128, u128);
+
+/// Where in a line the `callindent` field has its indentation, its name, and its end.
+pub(super) type Indented = [usize; 3];
+
+#[derive(Clone, Copy)]
+struct Entry {
+    start: u32,
+    end: u32,
+    /// Where the name is that the line indents.
+    name: Option<[u32; 2]>,
+}
+
+impl Key {
+    /// `None` for a line that has more to it.
+    #[inline]
+    pub(super) fn of(line: &Line<'_>) -> Option<Self> {
+        let (Line { form, sample, view, .. }, traced) = (line, line.traced?);
+        let rest = u64::from(*view) << 32
+            | u64::from(traced.flags.bits()) << 16
+            | u64::from(form.memo_number?) << 8
+            | u64::from(traced.len) << 4
+            | sample.mode as u64;
+        let pair = |high: u64, low: u64| u128::from(high) << 64 | u128::from(low);
+        let key = Self(pair(sample.ip.0, sample.access.address.0), pair(sample.period, rest));
+        line.ipc().is_none().then_some(key)
+    }
+}
+
+impl Memo {
+    /// Whether it knew the text.
+    #[inline]
+    pub(super) fn write(&self, key: Key, line: &Line<'_>, page: &mut Page) -> bool {
+        let Some(&Entry { mut start, end, name }) = self.entries.get(&key) else { return false };
+        let part = |start, end| &self.text[start as usize..end as usize];
+        if let Some([first, last]) = name {
+            let indent = if first == last { 0 } else { INDENT * line.depth() };
+            page.text.extend_from_slice(part(start, first));
+            columns::spaces(indent, &mut page.text);
+            page.text.extend_from_slice(part(first, last));
+            page.mark(Mark::Indented(indent + (last - first) as usize));
+            start = last;
+        }
+        page.text.extend_from_slice(part(start, end));
+        true
+    }
+
+    /// Keeps what `page` has from `start` on.
+    pub(super) fn add(&mut self, key: Key, page: &[u8], start: usize, indented: Option<Indented>) {
+        if self.text.len() > MAX_TEXT {
+            self.entries.clear();
+            self.text.clear();
+        }
+        let mut keep = |part: &[u8]| {
+            self.text.extend_from_slice(part);
+            self.text.len() as u32
+        };
+        let [indent, name, rest] = indented.unwrap_or([start; 3]);
+        let parts = [&[], &page[start..indent], &page[name..rest], &page[rest..]];
+        let [start, first, last, end] = parts.map(&mut keep);
+        self.entries.insert(key, Entry { start, end, name: indented.map(|_| [first, last]) });
+    }
+}
