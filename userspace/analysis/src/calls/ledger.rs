@@ -1,5 +1,7 @@
 //! The open calls of one thread, and what becomes of each when it ends.
 
+use std::io;
+
 use foldhash::HashMap;
 
 use super::code::{Code, Site};
@@ -10,7 +12,9 @@ pub(super) struct Books<'a> {
     pub(super) code: &'a Code<'a>,
     /// By function.
     pub(super) totals: Vec<Totals>,
-    pub(super) timeline: Option<Timeline<'a>>,
+    timeline: Option<Timeline<'a>>,
+    /// What the timeline's sink has said so far.
+    answer: io::Result<()>,
 }
 
 pub(super) struct Ledger {
@@ -44,7 +48,15 @@ struct Presence {
     included: Cost,
 }
 
-impl Books<'_> {
+impl<'a> Books<'a> {
+    pub(super) fn new(code: &'a Code<'a>, timeline: Option<Timeline<'a>>) -> Self {
+        Self { code, totals: Vec::new(), timeline, answer: Ok(()) }
+    }
+
+    pub(super) fn check(&mut self) -> io::Result<()> {
+        std::mem::replace(&mut self.answer, Ok(()))
+    }
+
     #[inline]
     fn of(&mut self, site: Site) -> &mut Totals {
         let index = site.function as usize;
@@ -113,8 +125,8 @@ impl Ledger {
             }
             totals.cut += u64::from(ending == Ending::Cut || !open.is_start_seen);
             totals.is_shown = open.site.is_shown;
-            if books.timeline.is_some() {
-                self.announce(&open, ending, books);
+            if books.timeline.is_some() && books.answer.is_ok() {
+                books.answer = self.announce(&open, ending, books);
             }
         }
         self.announced = self.announced.min(self.open.len());
@@ -127,11 +139,11 @@ impl Ledger {
     }
 
     /// Only its end tells whether a call is long enough, so those around it begin no sooner.
-    fn announce(&mut self, ended: &Open, ending: Ending, books: &mut Books<'_>) {
-        let Books { code, timeline: Some(timeline), .. } = books else { return };
+    fn announce(&mut self, ended: &Open, ending: Ending, books: &mut Books<'_>) -> io::Result<()> {
+        let Books { code, timeline: Some(timeline), .. } = books else { return Ok(()) };
         let is_wanted = |open: &Open| open.site.is_shown && open.depth < timeline.max_depth;
         if !is_wanted(ended) || self.now.saturating_sub(ended.start) < timeline.min_duration {
-            return;
+            return Ok(());
         }
         let call = |open: &Open, ending| Call {
             function: code.start(open.site.function),
@@ -146,9 +158,10 @@ impl Ledger {
             return (timeline.sink)(&self.owner, Edge::End, &call(ended, ending));
         };
         for open in around.iter().filter(|open| open.site.is_shown) {
-            (timeline.sink)(&self.owner, Edge::Begin, &call(open, Ending::Cut));
+            (timeline.sink)(&self.owner, Edge::Begin, &call(open, Ending::Cut))?;
         }
-        (timeline.sink)(&self.owner, Edge::Whole, &call(ended, ending));
+        (timeline.sink)(&self.owner, Edge::Whole, &call(ended, ending))?;
         self.announced = self.open.len();
+        Ok(())
     }
 }

@@ -16,10 +16,9 @@ mod pace;
 mod stack;
 mod threads;
 
+use std::io;
 use std::ops::{AddAssign, Sub};
 use std::sync::{Arc, Mutex, PoisonError};
-
-use adit_perfdata::Error;
 
 use self::code::Code;
 use self::ledger::Books;
@@ -111,7 +110,21 @@ pub struct Timeline<'a> {
     /// So are those that have this many around them.
     pub max_depth: u32,
     /// Where the others go.
-    pub sink: &'a mut (dyn FnMut(&Owner, Edge, &Call) + Send),
+    pub sink: &'a mut Sink<'a>,
+}
+
+/// Its first failure ends the run.
+pub type Sink<'a> = dyn FnMut(&Owner, Edge, &Call) -> io::Result<()> + Send + 'a;
+
+/// Why calls could not be followed to the end.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// It is damaged.
+    #[error(transparent)]
+    Recording(#[from] adit_perfdata::Error),
+    /// Its sink failed.
+    #[error("the timeline is incomplete")]
+    Timeline(#[from] io::Error),
 }
 
 /// The calls of a whole recording.
@@ -139,10 +152,11 @@ pub fn follow(
     let objects = Arc::clone(replay.objects());
     let code = Code::new(&objects, filter);
     let timeline = timeline.map(|it| Timeline { sink: &mut *it.sink, ..it });
-    let threads = Mutex::new(Threads::new(Books { code: &code, totals: Vec::new(), timeline }, filter));
+    let threads = Mutex::new(Threads::new(Books::new(&code, timeline), filter));
     let (_, outcome) = replay.run(|| Sorter::new(&threads, &code, filter))?;
     let mut threads = threads.into_inner().unwrap_or_else(PoisonError::into_inner);
     threads.finish();
+    threads.books.check()?;
 
     let (mut functions, mut total) = (Vec::new(), Cost::default());
     for (function, &totals) in (0..).zip(&threads.books.totals) {

@@ -2,13 +2,13 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use adit_perfdata::{Error, RuntimeAddress, Sample};
+use adit_perfdata::{Comm, Record, RuntimeAddress, Sample};
 use adit_pt::Flags;
 use foldhash::HashMap;
 
-use super::Owner;
 use super::code::{Code, Role, Site};
 use super::threads::Threads;
+use super::{Error, Owner};
 use crate::replay::{Batch, Item, Worker};
 use crate::{Filter, Place, Thread, Views};
 
@@ -116,7 +116,6 @@ impl<'a, 'b> Sorter<'a, 'b> {
     }
 
     fn sideband(&mut self, item: Item<'_>) -> Result<(), Error> {
-        use adit_perfdata::{Comm, Record};
         let (thread, time) = (item.thread_index, item.entry.time);
         match item.raw().map(|raw| raw.record()).transpose()? {
             Some(Record::Comm(Comm { is_exec: true, .. })) => {
@@ -173,6 +172,6 @@ impl Worker for Sorter<'_, '_> {
         threads.follow(&self.owners, &self.happenings);
         self.owners.clear();
         self.happenings.clear();
-        Ok(())
+        Ok(threads.books.check()?)
     }
 }
