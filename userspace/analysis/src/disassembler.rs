@@ -11,29 +11,29 @@ use crate::{Objects, Step, Thread};
 /// `movq %rsp, %rdi` or `callq main+0x0`, for the instruction at `step` that has these `bytes`.
 /// `None` if they are no x86 instruction.
 pub fn disassemble(objects: &Objects, thread: &Thread, step: Step, bytes: &[u8]) -> Option<String> {
-        let image = step.place.object.and_then(|id| objects.image(id));
-        let bits = match image.map_or(Arch::X86_64, |image| image.binary().arch()) {
-            Arch::X86_64 => 64,
-            // Only a trace tells the length of such a file's instructions.
-            Arch::Other => 32,
-            Arch::Arm64 | Arch::Ppc64le => return None,
-        };
-        let decoded = Decoder::with_ip(bits, bytes, step.address.0, DecoderOptions::NONE).decode();
-        if decoded.is_invalid() || decoded.len() != bytes.len() {
-            return None;
+    let image = step.place.object.and_then(|id| objects.image(id));
+    let bits = match image.map_or(Arch::X86_64, |image| image.binary().arch()) {
+        Arch::X86_64 => 64,
+        // Only a trace tells the length of such a file's instructions.
+        Arch::Other => 32,
+        Arch::Arm64 | Arch::Ppc64le => return None,
+    };
+    let decoded = Decoder::with_ip(bits, bytes, step.address.0, DecoderOptions::NONE).decode();
+    if decoded.is_invalid() || decoded.len() != bytes.len() {
+        return None;
+    }
+    let (mut formatter, mut text) = (formatter(), String::new());
+    let target = Some(decoded.near_branch_target()).filter(|&target| target != 0);
+    let target = target.map(|target| thread.find_anywhere(RuntimeAddress(target)).place);
+    match target.and_then(|place| Some((place, objects.function(place)?))) {
+        Some((place, function)) => {
+            formatter.format_mnemonic(&decoded, &mut text);
+            let offset = place.offset.wrapping_sub(function.start);
+            write!(text, " {}+{offset:#x}", function.name).ok()?;
         }
-        let (mut formatter, mut text) = (formatter(), String::new());
-        let target = Some(decoded.near_branch_target()).filter(|&target| target != 0);
-        let target = target.map(|target| thread.find_anywhere(RuntimeAddress(target)).place);
-        match target.and_then(|place| Some((place, objects.function(place)?))) {
-            Some((place, function)) => {
-                formatter.format_mnemonic(&decoded, &mut text);
-                let offset = place.offset.wrapping_sub(function.start);
-                write!(text, " {}+{offset:#x}", function.name).ok()?;
-            }
-            None => formatter.format(&decoded, &mut text),
-        }
-        Some(text)
+        None => formatter.format(&decoded, &mut text),
+    }
+    Some(text)
 }
 
 fn formatter() -> GasFormatter {

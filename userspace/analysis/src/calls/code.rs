@@ -50,7 +50,8 @@ impl<'a> Code<'a> {
 
     pub(super) fn site(&self, place: Place) -> Site {
         let by_symbol = self.objects.function(place);
-        let by_symbol = by_symbol.map(|it| (place.offset.wrapping_sub(it.start), Role::of(it.name)));
+        let by_symbol =
+            by_symbol.map(|it| (place.offset.wrapping_sub(it.start), Role::of(it.name)));
         let (offset, role) = by_symbol.or_else(|| self.unnamed(place)).unwrap_or_default();
         let start = Place { offset: place.offset.wrapping_sub(offset), ..place };
         let is_shown = self.filter.allows_place(self.objects, start);

@@ -98,7 +98,13 @@ impl Ledger {
     #[inline]
     pub(super) fn enter(&mut self, site: Site, is_start_seen: bool, books: &mut Books<'_>) {
         let depth = self.open.last().map_or(0, |it| it.depth + u32::from(it.site.is_shown));
-        self.open.push(Open { site, depth, start: self.now, is_start_seen, spent_before: self.spent });
+        self.open.push(Open {
+            site,
+            depth,
+            start: self.now,
+            is_start_seen,
+            spent_before: self.spent,
+        });
         if self.is_counting {
             self.functions.entry(site.function).or_default().open_calls += 1;
             books.of(site).calls += u64::from(is_start_seen);

@@ -172,7 +172,8 @@ pub fn follow(
 impl Call {
     /// How many nanoseconds it lasted, unless it is cut.
     pub fn duration(&self) -> Option<u64> {
-        (self.is_start_seen && self.ending != Ending::Cut).then(|| self.end.saturating_sub(self.start))
+        (self.is_start_seen && self.ending != Ending::Cut)
+            .then(|| self.end.saturating_sub(self.start))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use adit_perfdata::{Comm, Record, RuntimeAddress, Sample};
+use adit_perfdata::{Comm, Record, RuntimeAddress};
 use adit_pt::Flags;
 use foldhash::HashMap;
 
@@ -10,6 +10,7 @@ use super::code::{Code, Role, Site};
 use super::threads::Threads;
 use super::{Error, Owner};
 use crate::replay::{Batch, Item, Worker};
+use crate::trace::Traced;
 use crate::{Filter, Place, Thread, Views};
 
 /// A process that keeps changing its mappings has new addresses without end.
@@ -57,9 +58,19 @@ pub(super) enum Kind {
 /// Something that happened to the thread at this index of its batch.
 pub(super) enum Happening {
     /// With all the instructions of its CPU's or thread's trace so far.
-    Branch { thread: usize, cpu: u32, follows_gap: bool, next: Move },
-    Exec { thread: usize, time: u64 },
-    Exit { thread: usize },
+    Branch {
+        thread: usize,
+        cpu: u32,
+        follows_gap: bool,
+        next: Move,
+    },
+    Exec {
+        thread: usize,
+        time: u64,
+    },
+    Exit {
+        thread: usize,
+    },
 }
 
 pub(super) struct Sorter<'a, 'b> {
@@ -102,7 +113,11 @@ impl Kind {
 }
 
 impl<'a, 'b> Sorter<'a, 'b> {
-    pub(super) fn new(threads: &'a Mutex<Threads<'b>>, code: &'a Code<'a>, filter: &'a Filter) -> Self {
+    pub(super) fn new(
+        threads: &'a Mutex<Threads<'b>>,
+        code: &'a Code<'a>,
+        filter: &'a Filter,
+    ) -> Self {
         let (views, by_address, by_place, owners, happenings) = Default::default();
         Self { threads, code, filter, views, by_address, by_place, owners, happenings }
     }
@@ -145,14 +160,14 @@ impl Worker for Sorter<'_, '_> {
                 }
                 continue;
             };
-            let Sample { ip, access, time, cpu, .. } = item.sample()?;
+            let Traced { ip, target: to, time, cpu, .. } = *traced;
             let (view, is_allowed) = threads[item.thread_index];
-            let [source, target] = [ip, access.address].map(|at| self.site(item.thread, view, at));
+            let [source, target] = [ip, to].map(|at| self.site(item.thread, view, at));
             let kind = Kind::of(traced.flags, source, target);
             let next = Move {
                 kind,
                 from: ip.0,
-                to: access.address.0,
+                to: to.0,
                 source,
                 target,
                 len: traced.len,

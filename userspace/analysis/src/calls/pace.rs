@@ -43,7 +43,8 @@ impl Pace {
     }
 
     fn release(&mut self, span: Option<u64>, mut pass: impl FnMut(&Move, Cost)) {
-        let instructions = self.waiting.iter().fold(0, |sum, it| it.instructions.saturating_add(sum));
+        let instructions =
+            self.waiting.iter().fold(0, |sum, it| it.instructions.saturating_add(sum));
         let mut pauses = self.waiting.iter().filter(|it| it.follows_pause).count() as u64;
         let traced = match span {
             Some(span) if pauses == 0 => {

@@ -174,14 +174,15 @@ impl Stack {
     }
 
     fn tail_call(&mut self, &Move { source, target, .. }: &Move, books: &mut Books<'_>) {
-        let (call, mut frame) = (self.call_of_top(), Frame::new(What::Function(target), None, None));
+        let (call, mut frame) =
+            (self.call_of_top(), Frame::new(What::Function(target), None, None));
         if let Some(top) = self.frames.last().filter(|top| top.site().is_some()) {
             frame = Frame { caller: Some(source), back: top.back, is_tail: true, ..frame };
         }
         // Functions that jump to one another for ever take no stack, and so must take none here.
         let gives_way = |site: Site| {
- site.function == target.function || matches!(site.role, Role::Resolver | Role::Stub)
-};
+            site.function == target.function || matches!(site.role, Role::Resolver | Role::Stub)
+        };
         let mut chain = self.frames.iter().enumerate().skip(call);
         if let Some((index, &old)) = chain.find(|(_, it)| it.site().is_some_and(gives_way)) {
             self.unwind(index, Ending::Returned, books);
@@ -232,7 +233,8 @@ impl Stack {
             within(self.frames[index].caller).or(within(self.frames[index - 1].site())).is_some()
         });
         let (innermost, mut refused) = (calls.clone().next(), None);
-        let mut lands = |call| refused.replace(call) != Some(call) && books.code.lands(call, target);
+        let mut lands =
+            |call| refused.replace(call) != Some(call) && books.code.lands(call, target);
         let fitting = calls.find(|&index| {
             self.frames[index - 1].saved == Some(to)
                 || within(self.frames[index].caller).is_some_and(&mut lands)

@@ -57,7 +57,12 @@ impl<'a> Threads<'a> {
                 }
                 Happening::Exec { thread, time } => {
                     if let Some(it) = self.all.get_mut(&(owners[thread].tid, 0)) {
-                        it.gap(Kind::Gap, Move { time, ..Move::default() }, self.filter, &mut self.books);
+                        it.gap(
+                            Kind::Gap,
+                            Move { time, ..Move::default() },
+                            self.filter,
+                            &mut self.books,
+                        );
                     }
                 }
                 Happening::Exit { thread } => {
@@ -87,10 +92,11 @@ impl<'a> Threads<'a> {
             followed.stack.ledger.owner = owner.clone();
         }
         let mut is_new = false;
-        let trace = traces.entry((cpu, if cpu == UNKNOWN { tid } else { 0 })).or_insert_with(|| {
-            is_new = true;
-            Trace { tid, instructions: 0 }
-        });
+        let trace =
+            traces.entry((cpu, if cpu == UNKNOWN { tid } else { 0 })).or_insert_with(|| {
+                is_new = true;
+                Trace { tid, instructions: 0 }
+            });
         let was_switched = (trace.tid, followed.cpu) != (tid, cpu);
         let mut gap = match follows_gap {
             _ if is_first || was_switched && followed.gaps != *gaps => Some(Kind::Gap),

@@ -91,13 +91,19 @@ impl Files {
 
 /// Says what the results lack.
 pub(crate) fn warn_of_gaps(Outcome { shortfall, gaps, .. }: &Outcome) {
-    let Gaps { lost_records, lost_samples, unknown_records, unknown_samples, .. } = *gaps;
+    let Gaps { lost_records, lost_samples, unknown_records, unknown_samples, trace_errors } = *gaps;
     if let Some(shortfall) = shortfall {
         log::warn!("{shortfall}");
     }
     // A recorder sums up the lost records as lost samples.
     if let lost @ 1.. = lost_records.max(lost_samples) {
         log::warn!("the recorder lost {}", counted(lost, "record"));
+    }
+    if trace_errors > 0 {
+        log::warn!(
+            "the trace could not be followed in {}\n  `adit script --itrace=e` says where and why.",
+            counted(trace_errors, "place")
+        );
     }
     if unknown_records > 0 {
         log::warn!(

@@ -167,7 +167,9 @@ impl FromStr for Choice {
         let (class, list) = match text.split_once(':') {
             Some((name, list)) => match Class::NAMED.iter().find(|(own, _)| *own == name) {
                 Some((_, class)) => (Some(*class), list),
-                None => bail!("`{name}` is not a type of event: hw, sw, trace, raw, break or synth"),
+                None => {
+                    bail!("`{name}` is not a type of event: hw, sw, trace, raw, break or synth")
+                }
             },
             None => (None, text),
         };

@@ -133,7 +133,8 @@ pub(super) fn check(args: &Args, header: &Header) -> Result<()> {
     let events = || header.events.iter().filter(|event| !event.attr.is_dummy());
     let of_class = |class| events().filter(move |event| Class::of(&event.attr, header) == class);
     for choice in args.wishes.choices.iter().filter(|choice| choice.replaces) {
-        let is_absent = |&class: &_| class != Class::Synthesized && of_class(class).next().is_none();
+        let is_absent =
+            |&class: &_| class != Class::Synthesized && of_class(class).next().is_none();
         if let Some(class) = choice.class.filter(is_absent) {
             bail!("the recording has no {} events\n  Remove their -F.", class.name());
         }
@@ -187,7 +188,9 @@ pub(super) fn needs_depths(args: &Args) -> bool {
 /// The fields of `class`, and if any `-F` is about it, those of them that were asked for by name.
 fn chosen(args: &Args, class: Class) -> (Fields, Option<Fields>) {
     let (mut fields, mut asked) = (class.defaults(), None);
-    for choice in args.wishes.choices.iter().filter(|choice| choice.class.is_none_or(|it| it == class)) {
+    for choice in
+        args.wishes.choices.iter().filter(|choice| choice.class.is_none_or(|it| it == class))
+    {
         let change = |before: Fields| {
             let kept = if choice.replaces { Fields::empty() } else { before };
             (kept | choice.added) - choice.removed - class.foreign()

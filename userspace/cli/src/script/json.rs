@@ -78,7 +78,9 @@ impl Printer for JsonPrinter<'_> {
     fn trace_error(&mut self, error: &TraceError, page: &mut Page) {
         let out = &mut page.text;
         number(r#"{"time_ns":"#, error.time, out);
-        for (key, id) in [(r#","pid":"#, error.pid), (r#","tid":"#, error.tid), (r#","cpu":"#, error.cpu)] {
+        for (key, id) in
+            [(r#","pid":"#, error.pid), (r#","tid":"#, error.tid), (r#","cpu":"#, error.cpu)]
+        {
             out.extend_from_slice(key.as_bytes());
             write_integer(id.cast_signed(), out);
         }
@@ -150,7 +152,9 @@ impl<'a> JsonPrinter<'a> {
             out.extend_from_slice(br#","insn":""#);
             columns::hex_bytes(bytes, b"", out);
             out.push(b'"');
-            let text = fields.contains(Fields::DISASM).then(|| disassemble(self.objects, line.thread, line.step(), bytes));
+            let text = fields
+                .contains(Fields::DISASM)
+                .then(|| disassemble(self.objects, line.thread, line.step(), bytes));
             text.flatten().inspect(|text| string(r#","disasm":"#, text.as_bytes(), out));
         }
     }

@@ -76,7 +76,8 @@ impl<'a> Line<'a> {
     /// How many calls its thread is in. A return is as deep as its call.
     #[inline]
     pub(super) fn depth(&self) -> usize {
-        self.traced.map_or(0, |it| it.depth as usize + usize::from(it.flags.contains(Flags::RETURN)))
+        self.traced
+            .map_or(0, |it| it.depth as usize + usize::from(it.flags.contains(Flags::RETURN)))
     }
 
     /// The place in the function that it enters or leaves.

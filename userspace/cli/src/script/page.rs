@@ -23,7 +23,11 @@ pub(super) enum Mark {
     /// A sample of this event starts, or else another record.
     Start(Option<usize>),
     /// That sample is of this thread at this depth, and may enter a function of `--graph-function`.
-    Within { tid: u32, depth: u32, is_graphed: bool },
+    Within {
+        tid: u32,
+        depth: u32,
+        is_graphed: bool,
+    },
     /// An indented name of this length ends, in a column that seldom changes its width.
     Indented(usize),
     /// This time goes here, counted from that of an earlier line.
@@ -72,7 +76,18 @@ impl<'a> Binder<'a> {
         let switches = [on.transpose()?, off.transpose()?];
         let is_on = switches[0].is_none();
         let (bound, since, widest, indented_width, graphed, sources) = Default::default();
-        Ok(Self { args, out, bound, since, widest, indented_width, graphed, sources, switches, is_on })
+        Ok(Self {
+            args,
+            out,
+            bound,
+            since,
+            widest,
+            indented_width,
+            graphed,
+            sources,
+            switches,
+            is_on,
+        })
     }
 
     /// Writes the next page, and empties it.

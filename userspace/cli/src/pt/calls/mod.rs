@@ -57,7 +57,8 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let mut replay = args.files.replay(args.input.open()?)?;
     replay.decode(&calls::itrace())?;
     let branches = replay.header().events.iter().find(|event| event.is_synthesized);
-    let branches = branches.context("the recording has no hardware trace\n  Record with -e intel_pt//.")?;
+    let branches =
+        branches.context("the recording has no hardware trace\n  Record with -e intel_pt//.")?;
     let is_timed = branches.attr.has(SampleType::TIME);
     let filter = args.filters.of(replay.header())?;
     ensure!(

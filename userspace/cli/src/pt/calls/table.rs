@@ -31,7 +31,8 @@ impl Order {
         match self {
             Self::Inclusive => {}
             Self::Exclusive => {
-                functions.sort_by_key(|(_, it)| Reverse((it.exclusive.time, it.exclusive.instructions)));
+                functions
+                    .sort_by_key(|(_, it)| Reverse((it.exclusive.time, it.exclusive.instructions)));
             }
             Self::Calls => functions.sort_by_key(|(_, it)| Reverse(it.calls)),
             Self::Name => functions.sort_by_cached_key(|&(start, _)| name(objects, start)),

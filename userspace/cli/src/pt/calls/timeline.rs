@@ -103,7 +103,10 @@ impl<'a> Printer<'a> {
             (r#","pid":"#, Some(owner.pid.into())),
             (r#","tid":"#, Some(owner.tid.into())),
             (r#","depth":"#, Some(call.depth.into())),
-            (if call.is_start_seen { r#","start_ns":"# } else { r#","first_seen_ns":"# }, time(call.start)),
+            (
+                if call.is_start_seen { r#","start_ns":"# } else { r#","first_seen_ns":"# },
+                time(call.start),
+            ),
             (if is_cut { r#","last_seen_ns":"# } else { r#","end_ns":"# }, time(call.end)),
             (r#","duration_ns":"#, call.duration().and_then(time)),
             (r#","untraced_ns":"#, time(call.cost.untraced)),
