@@ -74,6 +74,8 @@ pub enum Event {
     Stopped { ip: u64 },
     /// A timestamp. It was written somewhere between here and the next branch that has a packet.
     Time { tsc: u64 },
+    /// One took effect at a branch that was not taken, with this count of `cycles` if that is new.
+    Untaken { cycles: Option<u64> },
     /// Code is decoded like this from the next branch's target on. It starts as 64-bit.
     Mode(Mode),
     /// A transaction began or was committed, or was aborted and went `to` its handler.

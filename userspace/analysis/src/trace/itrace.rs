@@ -155,7 +155,9 @@ impl Itrace {
             return Flags::all();
         }
         let for_stack = Flags::CALL | Flags::RETURN | Flags::TRACE_BEGIN;
-        self.sampled_branches() | if self.follows_calls() { for_stack } else { Flags::empty() }
+        let for_stack = if self.follows_calls() { for_stack } else { Flags::empty() };
+        // The count of instructions is carried on from where the trace ends.
+        self.sampled_branches() | for_stack | Flags::TRACE_END
     }
 
     fn add(&mut self, letter: char, rest: &mut Letters<'_>) -> Result<(), BadItrace> {

@@ -1,7 +1,9 @@
 //! Makes the samples of one queue from its steps.
 
+use std::sync::Arc;
+
 use adit_perfdata::RuntimeAddress;
-use adit_pt::{Event, Flags, Mode, Moment, instructions};
+use adit_pt::{Event, Flags, Mode, Moment};
 
 use super::period::Pacer;
 use super::sampler::Sampler;
@@ -10,8 +12,10 @@ use super::{Payload, Synthesized, Trace, TraceError, Traced};
 
 /// Why a lane has stopped.
 pub(super) enum Pause {
-    /// It goes on at this time. That is later than was allowed, or else the batch is full.
+    /// It goes on at this time, which is later than was allowed.
     Until(u64),
+    /// The batch is full.
+    Full,
     /// It needs its next piece.
     Spent,
 }
@@ -34,9 +38,8 @@ pub(super) struct Lane {
     /// The next instruction and how it is decoded, while the flow is followed.
     next: Option<(u64, Mode)>,
     mode: Mode,
-    /// A timestamp that takes effect with the next conditional branch after an instruction.
-    pending: u64,
-    pending_from: u64,
+    /// The last instruction that did not branch and yet has a count of cycles of its own.
+    counted: u64,
     pacer: Pacer,
     /// The instruction that was last sampled.
     sampled: u64,
@@ -68,8 +71,7 @@ impl Lane {
             stretch: 0,
             next: None,
             mode: Mode::default(),
-            pending: 0,
-            pending_from: 0,
+            counted: 0,
             pacer: Pacer::new(period, &trace.setup.settings.clock),
             sampled: 0,
             reported: Default::default(),
@@ -86,7 +88,7 @@ impl Lane {
     pub(super) fn load(&mut self, steps: Steps, stretch: Option<u64>) {
         (self.steps, self.taken, self.base, self.floor) = (steps, [0; 3], self.counts, self.now);
         if let Some(stretch) = stretch {
-            (self.stretch, self.mode, self.floor, self.pending) = (stretch, Mode::default(), 0, 0);
+            (self.stretch, self.mode, self.floor) = (stretch, Mode::default(), 0);
             self.lose_flow();
         }
     }
@@ -99,32 +101,28 @@ impl Lane {
         out: &mut Synthesized,
     ) -> Pause {
         while let Some(&step) = self.steps.all.get(self.taken[0]) {
-            if self.now > limit || out.is_full() {
+            if self.now > limit {
                 return Pause::Until(self.now);
+            } else if out.is_full() {
+                return Pause::Full;
             }
-            let done = self.base.instructions
-                + match step {
-                    Step::Branch(Taken { done, len, .. }) => done.saturating_sub((len > 0).into()),
-                    Step::Time { done, .. } | Step::Clock { done, .. } | Step::Context { done } => {
-                        done
-                    }
-                    Step::Event => self.steps.events[self.taken[1]].1.instructions,
-                };
-            if self.pacer.due <= done && !self.walk(done, limit, sampler, out) {
-                continue;
+            let done = self.base.instructions + self.steps.done_before(step, self.taken[1]);
+            if self.pacer.due <= done {
+                self.walk(done, sampler, out);
             }
             self.taken[0] += 1;
             match step {
                 Step::Branch(branch) => self.branch(&branch, sampler, out),
                 Step::Time { time, cycles, .. } => {
-                    self.counts.cycles = self.base.cycles.wrapping_add(cycles);
+                    self.count_cycles(cycles);
                     self.set_time(time.max(self.floor), &sampler.trace);
                 }
-                Step::Clock { tsc, .. } => {
-                    self.pending = if sampler.trace.setup.is_timed { tsc } else { 0 };
-                    self.pending_from = done;
-                    self.pacer.set_clock(tsc, done, self.next.is_some());
+                Step::Clock { tsc, .. } => self.pacer.set_clock(tsc, done, self.next.is_some()),
+                Step::Untaken { cycles, .. } if self.pacer.due == done + 1 => {
+                    self.count_cycles(cycles);
+                    self.counted = done + 1;
                 }
+                Step::Untaken { .. } => {}
                 Step::Context { .. } => {
                     let context = &self.steps.contexts[self.taken[2]];
                     (self.pattern.pid, self.pattern.tid) = (context.pid, context.tid);
@@ -165,51 +163,30 @@ impl Lane {
     }
 
     /// Samples the instructions that are due, in the straight code up to the instruction `done`.
-    /// Returns false if it has come to a time after `limit` first.
     #[inline(never)]
-    fn walk(
-        &mut self,
-        done: u64,
-        limit: u64,
-        sampler: &mut Sampler,
-        out: &mut Synthesized,
-    ) -> bool {
-        let trace = std::sync::Arc::clone(&sampler.trace);
-        let memory = self.steps.contexts[..self.taken[2]].last().map(|it| it.memory.clone());
-        while let Some(((address, mode), memory)) = self.next.zip(memory.as_ref()) {
-            let first = self.counts.instructions;
-            for it in instructions(memory.bytes(&trace.objects, address), address, mode) {
-                if self.pacer.due > done || self.counts.instructions >= done {
-                    return self.skip_to(done);
-                }
-                let is_timed = it.flags.contains(Flags::CONDITIONAL)
-                    && self.counts.instructions >= self.pending_from;
-                if is_timed && self.pending > self.now {
-                    self.set_time(self.pending, &trace);
-                    if self.now > limit {
-                        return false;
-                    }
-                }
+    fn walk(&mut self, done: u64, sampler: &mut Sampler, out: &mut Synthesized) {
+        let (trace, contexts) =
+            (Arc::clone(&sampler.trace), std::mem::take(&mut self.steps.contexts));
+        if let Some(((address, mode), context)) = self.next.zip(contexts[..self.taken[2]].last()) {
+            let mut code = context.memory.instructions(&trace.objects, address, mode);
+            while self.pacer.due <= done
+                && let Some(it) = code.next()
+            {
                 self.counts.instructions += 1;
                 self.next = Some((it.address.wrapping_add(it.len.into()), mode));
                 if self.pacer.due <= self.counts.instructions {
+                    let has_ipc =
+                        !trace.config.has_cycles || self.counted == self.counts.instructions;
                     let sample = self.sample(it.address, 0, it.flags, it.len, sampler);
-                    self.sample_instruction(sample, !trace.config.has_cycles, sampler, out);
+                    self.sample_instruction(sample, has_ipc, sampler, out);
                 }
             }
-            if self.counts.instructions == first {
-                break;
-            }
         }
-        self.skip_to(done)
-    }
-
-    /// Passes over the samples up to the instruction `done`, whose addresses are not known.
-    fn skip_to(&mut self, done: u64) -> bool {
+        // The decoder had this code, so it can be lacking only if its file is being written to.
         while self.pacer.due <= done {
             self.pacer.sampled();
         }
-        true
+        self.steps.contexts = contexts;
     }
 
     fn sample_instruction(
@@ -234,7 +211,7 @@ impl Lane {
     fn event(&mut self, event: Event, at: &Moment, sampler: &mut Sampler, out: &mut Synthesized) {
         let (done, stack) = (self.base.instructions + at.instructions, (self.stack, self.stretch));
         let (ip, payload) = match event {
-            Event::Time { .. } => return,
+            Event::Time { .. } | Event::Untaken { .. } => return,
             Event::Mode(mode) => return self.mode = mode,
             Event::Resumed { ip } | Event::Stopped { ip } => {
                 (self.counts.instructions, self.next) = (done, Some((ip, self.mode)));
@@ -286,6 +263,11 @@ impl Lane {
         }
         self.reported[event] = self.counts;
         (instructions.wrapping_sub(last.instructions), cycles.wrapping_sub(last.cycles))
+    }
+
+    #[inline]
+    fn count_cycles(&mut self, in_piece: u64) {
+        self.counts.cycles = self.counts.cycles.max(self.base.cycles.saturating_add(in_piece));
     }
 
     #[inline]

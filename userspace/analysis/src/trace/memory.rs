@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use adit_perfdata::RuntimeAddress;
-use adit_pt::Code;
+use adit_pt::{Code, Instruction, Mode, instructions};
 use imbl::OrdMap;
 
 use crate::processes::{Machine, Space};
@@ -45,9 +45,22 @@ impl Memory {
         }
     }
 
-    /// The same from `address` on.
-    pub(super) fn bytes<'a>(&'a self, objects: &'a Objects, address: u64) -> &'a [u8] {
-        self.code(objects, address).map_or(&[], |code| from(code, address))
+    /// The instructions from `address` on, which may run from one mapping into the next.
+    pub(super) fn instructions<'a>(
+        &'a self,
+        objects: &'a Objects,
+        mut address: u64,
+        mode: Mode,
+    ) -> impl Iterator<Item = Instruction> {
+        let at = move |address| {
+            Some(instructions(from(self.code(objects, address)?, address), address, mode))
+        };
+        let mut rest = at(address);
+        std::iter::from_fn(move || {
+            let next = rest.as_mut()?.next().or_else(|| rest.insert(at(address)?).next())?;
+            address = address.wrapping_add(next.len.into());
+            Some(next)
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Gives the queues their turns in order of time, up to each of the other records.
 
-use std::cmp::Reverse;
+use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
@@ -21,8 +21,9 @@ pub(crate) struct Merge {
     trace: Arc<Trace>,
     pool: Pool,
     lanes: Vec<Lane>,
-    /// The time of each lane that has more to come.
-    turns: BinaryHeap<Reverse<(u64, usize)>>,
+    /// Those of the lanes that have more to come, but for one whose turn a full batch has cut short.
+    turns: BinaryHeap<Turn>,
+    interrupted: Option<usize>,
     ruler: Ruler,
     sampler: Sampler,
     /// How many stretches have begun.
@@ -31,16 +32,25 @@ pub(crate) struct Merge {
     sizes: (u64, u64),
 }
 
+/// The earlier is the greater. Those of one time are equal, which leaves them in perf's order.
+#[derive(Clone, Copy, Eq)]
+struct Turn {
+    time: u64,
+    queue: usize,
+}
+
 impl Merge {
     pub(super) fn new(trace: Trace, queues: Vec<Queue>, total: u64) -> Self {
         let (trace, sizes) = (Arc::new(trace), (queues.iter().map(Queue::len).sum(), total));
         let lane = |(queue, number): (&Queue, u32)| Lane::new(&trace, number, queue.owner.cpu);
         let lanes = Vec::from_iter(queues.iter().zip(0..).map(lane));
         let pool = Pool::new(&trace, queues);
-        let first = |queue| Some(Reverse((pool.start(queue)?.time, queue)));
-        let turns = (0..lanes.len()).filter_map(first).collect();
+        let mut turns = BinaryHeap::new();
+        for queue in 0..lanes.len() {
+            turns.extend(pool.start(queue).map(|start| Turn { time: start.time, queue }));
+        }
         let (ruler, sampler) = (trace.setup.ruler, Sampler::new(Arc::clone(&trace)));
-        Self { trace, pool, lanes, turns, ruler, sampler, stretches: 0, sizes }
+        Self { trace, pool, lanes, turns, interrupted: None, ruler, sampler, stretches: 0, sizes }
     }
 
     pub(crate) fn header(&self) -> &Arc<Header> {
@@ -61,16 +71,16 @@ impl Merge {
     /// this returns false and is to be called for the same record again.
     pub(crate) fn run(&mut self, before: Option<(&Entry, Raw<'_>)>, out: &mut Synthesized) -> bool {
         let now = before.map(|(entry, _)| self.ruler.time_of(entry));
-        let is_due = |time: u64| now.is_none_or(|now| time < now);
-        while let Some(&Reverse((_, queue))) = self.turns.peek().filter(|next| is_due(next.0.0)) {
-            if out.is_full() {
-                return false;
+        while let Some(queue) = self.interrupted.take().or_else(|| self.next_turn(now)) {
+            let rival = self.turns.peek().map_or(u64::MAX, |next| next.time);
+            match self.give_turn(queue, now.map_or(rival, |now| rival.min(now - 1)), out) {
+                Pause::Until(time) => self.turns.push(Turn { time, queue }),
+                Pause::Spent => {}
+                Pause::Full => {
+                    self.interrupted = Some(queue);
+                    return false;
+                }
             }
-            self.turns.pop();
-            let rival = self.turns.peek().map_or(u64::MAX, |next| next.0.0);
-            let limit = now.map_or(rival, |now| rival.min(now - 1));
-            let time = self.give_turn(queue, limit, out);
-            self.turns.extend(time.map(|time| Reverse((time, queue))));
         }
         if let Some(((entry, raw), now)) = before.zip(now) {
             self.ruler.now = now;
@@ -86,21 +96,28 @@ impl Merge {
         self.sampler.add_stacks(raw, out)
     }
 
-    /// Runs a queue up to the time `limit`, and tells when it goes on.
-    fn give_turn(&mut self, queue: usize, limit: u64, out: &mut Synthesized) -> Option<u64> {
+    fn next_turn(&mut self, before: Option<u64>) -> Option<usize> {
+        self.turns.peek().filter(|next| before.is_none_or(|time| next.time < time))?;
+        self.turns.pop().map(|turn| turn.queue)
+    }
+
+    /// Runs a queue up to the time `limit`. It is spent only when all its pieces are.
+    fn give_turn(&mut self, queue: usize, limit: u64, out: &mut Synthesized) -> Pause {
         let lane = &mut self.lanes[queue];
         loop {
-            if let Pause::Until(time) = lane.run(limit, &mut self.sampler, out) {
-                return Some(time);
+            if let pause @ (Pause::Until(_) | Pause::Full) = lane.run(limit, &mut self.sampler, out)
+            {
+                return pause;
             }
             self.pool.give_back(lane.take_steps());
-            let start = self.pool.start(queue)?;
+            let Some(start) = self.pool.start(queue) else { return Pause::Spent };
             // A piece that goes on from another does so at that one's time.
             if start.time > limit && (start.is_first || !self.trace.setup.is_timed) {
-                return Some(start.time);
+                return Pause::Until(start.time);
             }
             self.stretches += u64::from(start.is_first);
-            lane.load(self.pool.take(queue)?, start.is_first.then_some(self.stretches));
+            let steps = self.pool.take(queue).unwrap_or_default();
+            lane.load(steps, start.is_first.then_some(self.stretches));
         }
     }
 
@@ -123,5 +140,23 @@ impl Merge {
             Ok(Record::Fork(Task { tid, is_synthetic: false, .. })) => self.sampler.fork(tid),
             _ => {}
         }
+    }
+}
+
+impl Ord for Turn {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.time.cmp(&self.time)
+    }
+}
+
+impl PartialOrd for Turn {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Turn {
+    fn eq(&self, other: &Self) -> bool {
+        self.time == other.time
     }
 }

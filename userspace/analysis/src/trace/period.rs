@@ -86,13 +86,11 @@ impl Pacer {
 
 impl Ticks {
     fn due(&mut self, done: u64) -> u64 {
-        let now = self.time(done).saturating_add((!self.is_continuous).into());
-        let start = self.start(now);
-        if start > self.sampled && self.is_continuous {
-            return done.saturating_add(1);
-        } else if start > self.sampled {
-            (self.sampled, self.is_continuous) = (start, true);
+        let (now, next) = (self.time(done), self.time(done).saturating_add(1));
+        if !self.is_continuous && self.start(next) > self.sampled {
+            (self.sampled, self.is_continuous) = (self.start(next), true);
         }
+        let now = if self.is_continuous { now } else { next };
         done.saturating_add(self.sampled.saturating_add(self.period).saturating_sub(now).max(1))
     }
 

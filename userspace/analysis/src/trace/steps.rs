@@ -20,24 +20,18 @@ pub(super) struct Steps {
 /// Instructions are counted from the start of the piece.
 #[derive(Clone, Copy)]
 pub(super) enum Step {
+    /// The next branch that is of any use.
     Branch(Taken),
     /// All that is after the instruction `done` has this time and this count of cycles.
-    Time {
-        done: u64,
-        time: u64,
-        cycles: u64,
-    },
+    Time { done: u64, time: u64, cycles: u64 },
     /// A timestamp was read, and is yet to take effect.
-    Clock {
-        done: u64,
-        tsc: u64,
-    },
+    Clock { done: u64, tsc: u64 },
+    /// The instruction `done` did not branch, but is known to have ended at this count of cycles.
+    Untaken { done: u64, cycles: u64 },
     /// The next of the events.
     Event,
     /// What is after the instruction `done` runs in the next of the contexts.
-    Context {
-        done: u64,
-    },
+    Context { done: u64 },
 }
 
 /// A [`Branch`], without what seldom changes.
@@ -58,6 +52,7 @@ struct Recorder<'a> {
     memory: Memory,
     /// The branches that have none of these flags are of no use.
     wanted: Flags,
+    has_period: bool,
     /// The decoder's time and cycles, as far as they have been noted.
     noted: (u64, u64),
     /// The time of all of a piece that has no timestamps.
@@ -67,6 +62,17 @@ struct Recorder<'a> {
 }
 
 impl Steps {
+    /// The last instruction that is before `step`, which if it is an event has this number.
+    #[inline(always)]
+    pub(super) fn done_before(&self, step: Step, event: usize) -> u64 {
+        match step {
+            Step::Branch(Taken { done, len, .. }) => done.saturating_sub((len > 0).into()),
+            Step::Untaken { done, .. } => done.saturating_sub(1),
+            Step::Time { done, .. } | Step::Clock { done, .. } | Step::Context { done } => done,
+            Step::Event => self.events[event].1.instructions,
+        }
+    }
+
     /// Makes itself those of `job`, in the room that it has.
     pub(super) fn decode(&mut self, trace: &Trace, job: &Job, decoder: &mut Decoder) {
         self.all.clear();
@@ -79,6 +85,7 @@ impl Steps {
             tracker: Tracker::new(trace, job.owner, job.time),
             memory: Memory::default(),
             wanted: trace.setup.itrace.wanted_branches(),
+            has_period: trace.setup.itrace.has_period(),
             noted: (0, 0),
             fixed_time: (!trace.setup.is_timed).then_some(job.time),
             floor: 0,
@@ -94,6 +101,11 @@ impl Steps {
 
 impl Recorder<'_> {
     /// Notes that it is the moment `at`, from after the instruction `done`.
+    #[inline(always)]
+    fn catch_up(&mut self, at: &Moment, done: u64) -> View {
+        if (at.time, at.cycles) == self.noted { View::Same } else { self.note(at, done) }
+    }
+
     #[inline(never)]
     fn note(&mut self, at: &Moment, done: u64) -> View {
         self.noted = (at.time, at.cycles);
@@ -127,10 +139,7 @@ impl Host for Recorder<'_> {
 
     #[inline(always)]
     fn branch(&mut self, branch @ &Branch { from, to, len, flags, at }: &Branch) -> View {
-        let mut view = View::Same;
-        if (at.time, at.cycles) != self.noted {
-            view = self.note(&at, at.instructions.saturating_sub((len > 0).into()));
-        }
+        let mut view = self.catch_up(&at, at.instructions.saturating_sub((len > 0).into()));
         if flags.intersects(self.wanted) || flags.is_empty() {
             let (done, has_ipc) = (at.instructions, at.has_ipc);
             self.steps.all.push(Step::Branch(Taken { from, to, done, flags, len, has_ipc }));
@@ -143,12 +152,17 @@ impl Host for Recorder<'_> {
 
     #[inline]
     fn event(&mut self, event: &Event, at: &Moment) -> View {
+        let done = at.instructions;
         match *event {
+            Event::Time { .. } | Event::Untaken { .. } if !self.has_period => return View::Same,
             Event::Time { tsc } => {
-                if self.trace.setup.itrace.has_period() {
-                    self.steps.all.push(Step::Clock { done: at.instructions, tsc });
-                }
+                self.steps.all.push(Step::Clock { done, tsc });
                 return View::Same;
+            }
+            Event::Untaken { cycles } => {
+                let view = self.catch_up(at, done.saturating_sub(1));
+                self.steps.all.extend(cycles.map(|cycles| Step::Untaken { done, cycles }));
+                return view;
             }
             Event::Resumed { .. } if self.steps.events.len() < 2 => self.tracker.resume(),
             Event::Error { ip, kind }
@@ -158,8 +172,7 @@ impl Host for Recorder<'_> {
             }
             _ => {}
         }
-        let is_new = (at.time, at.cycles) != self.noted;
-        let view = if is_new { self.note(at, at.instructions) } else { View::Same };
+        let view = self.catch_up(at, done);
         self.steps.events.push((*event, *at));
         self.steps.all.push(Step::Event);
         view

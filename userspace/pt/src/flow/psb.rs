@@ -18,8 +18,8 @@ impl<H: Host> Flow<'_, H> {
         let was_on = self.state == State::On;
         self.read_state(Self::take_next);
         self.settle_psb(ip);
-        self.tell_frequency();
         self.tell(Event::Psb { offset, ip: ip.unwrap_or(0) });
+        self.tell_frequency();
         if let (Some(ip), false) = (ip, was_on) {
             self.tell(Event::Resumed { ip });
         }

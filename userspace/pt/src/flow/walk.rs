@@ -3,7 +3,7 @@
 use super::Flow;
 use crate::blocks::Node;
 use crate::instruction::Way;
-use crate::{Fault, Flags, Host, Outcomes, Packet};
+use crate::{Event, Fault, Flags, Host, Outcomes, Packet};
 
 /// Finds a circle of direct branches, by Brent's method.
 #[derive(Default)]
@@ -54,15 +54,24 @@ impl<H: Host> Flow<'_, H> {
                 },
             };
             if self.stamp.is_behind(&self.clock) {
-                // Cycles that end at a branch that is not reported end nowhere that is.
-                self.clock.has_new_cycles &= is_taken;
-                self.stamp.settle(&mut self.clock);
+                self.settle_outcome(is_taken);
             }
             if is_taken {
                 self.report_from(&node, self.ip(), Flags::empty());
             }
         }
         Ok(())
+    }
+
+    /// Has the time take effect at a conditional branch.
+    fn settle_outcome(&mut self, is_taken: bool) {
+        let cycles = self.clock.has_new_cycles.then_some(self.clock.cycles);
+        // Cycles that end at a branch that is not reported end nowhere that is.
+        self.clock.has_new_cycles &= is_taken;
+        self.stamp.settle(&mut self.clock);
+        if !is_taken {
+            self.tell(Event::Untaken { cycles });
+        }
     }
 
     /// Follows the next indirect branch to its `target`.
