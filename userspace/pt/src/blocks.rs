@@ -9,12 +9,14 @@ use std::ops::Index;
 use foldhash::HashMap;
 
 use crate::instruction::Way;
+use crate::numbering::Numbering;
 use crate::{Code, Fault, Flags, Host, Mode, instructions};
 
 /// A block ends after this many instructions, so that its counts fit.
 const MAX_INSTRUCTIONS: usize = 1000;
-/// More nodes than this are dropped between pieces. Only damage or missing code makes so many.
-const MAX_NODES: usize = 1 << 21;
+/// The nodes are dropped between pieces once their index has this many bytes. Only damage or
+/// missing code leads to so many addresses.
+const MAX_INDEX: usize = 64 << 20;
 
 /// Which node one is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,11 +56,20 @@ struct Text {
 #[derive(Default)]
 pub(crate) struct Blocks {
     nodes: Vec<Node>,
-    ids: HashMap<(u64, Option<Mode>), Id>,
+    ids: Numbering<Option<Mode>>,
     /// The mappings that the nodes were read from, by their addresses.
     mapped: HashMap<u64, Text>,
-    /// Each block by its offset, with how far from its start its target is.
-    decoded: HashMap<(Text, Mode), HashMap<usize, (Block, u64)>>,
+    /// Each block, with how far from its start its target is, and its number by its offset.
+    decoded: Vec<Option<(Block, u64)>>,
+    places: Numbering<(Text, Mode)>,
+}
+
+impl Id {
+    /// Where it is among the [nodes](Blocks::nodes).
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
 }
 
 impl Node {
@@ -74,19 +85,25 @@ impl Index<Id> for Blocks {
 
     #[inline]
     fn index(&self, id: Id) -> &Node {
-        &self.nodes[id.0 as usize]
+        &self.nodes[id.index()]
     }
 }
 
 impl Blocks {
+    #[inline]
+    pub(crate) fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
     /// The node at `start`, which may be yet to be decoded.
     pub(crate) fn at(&mut self, start: u64, mode: Option<Mode>) -> Id {
-        *self.ids.entry((start, mode)).or_insert_with(|| {
-            let (id, flags) = (Id(self.nodes.len() as u32), Flags::empty());
+        let id = Id(self.ids.number(mode, start) as u32);
+        if id.index() == self.nodes.len() {
+            let flags = Flags::empty();
             let block = Block { way: None, flags, instructions: 0, last: 0, len: 0 };
             self.nodes.push(Node { start, next: [id; 2], block, mode });
-            id
-        })
+        }
+        id
     }
 
     /// The same for the target of the indirect branch of `from`, which is often its last one.
@@ -97,7 +114,7 @@ impl Blocks {
             return last;
         }
         let target = self.at(start, mode);
-        self.nodes[from.0 as usize].next[1] = target;
+        self.nodes[from.index()].next[1] = target;
         target
     }
 
@@ -106,14 +123,11 @@ impl Blocks {
     pub(crate) fn decode(&mut self, id: Id, host: &mut impl Host) -> Result<(), Fault> {
         let (code, offset, mode) = self.code(id, host).ok_or(Fault::NoCode)?;
         let (Node { start, .. }, text) = (self[id], Text::of(&code));
-        let known = self.decoded.entry((text, mode)).or_default();
-        let (block, distance) = match known.get(&offset) {
-            Some(found) => *found,
-            None => {
-                let found = Block::decode(&code.bytes[offset..], start, mode);
-                *known.entry(offset).or_insert(found.ok_or(Fault::NoCode)?)
-            }
-        };
+        let number = self.places.number((text, mode), offset as u64);
+        if number == self.decoded.len() {
+            self.decoded.push(Block::decode(&code.bytes[offset..], start, mode));
+        }
+        let (block, distance) = self.decoded[number].ok_or(Fault::NoCode)?;
         self.mapped.insert(code.start, text);
         let end = start.wrapping_add(u64::from(block.last) + u64::from(block.len));
         let mut link = |is_known, to| if is_known { self.at(to, Some(mode)) } else { id };
@@ -125,7 +139,7 @@ impl Blocks {
                 start.wrapping_add(distance),
             ),
         ];
-        self.nodes[id.0 as usize] = Node { start, next, block, mode: Some(mode) };
+        self.nodes[id.index()] = Node { start, next, block, mode: Some(mode) };
         Ok(())
     }
 
@@ -149,12 +163,12 @@ impl Blocks {
         let is_mapped = |(&start, text): (&u64, &Text)| {
             host.code(start).is_some_and(|code| code.start == start && Text::of(&code) == *text)
         };
-        if self.nodes.len() < MAX_NODES && self.mapped.iter().all(is_mapped) {
+        if self.ids.size() < MAX_INDEX && self.mapped.iter().all(is_mapped) {
             return;
         }
         let held = Vec::from_iter(held.map(|id| (self[*id], id)));
         self.nodes.clear();
-        self.ids.clear();
+        self.ids = Numbering::default();
         self.mapped.clear();
         for (node, id) in held {
             *id = self.at(node.start, node.mode);

@@ -43,6 +43,7 @@ mod config;
 mod flow;
 mod host;
 mod instruction;
+mod numbering;
 mod packet;
 mod parse;
 mod psb;

@@ -172,10 +172,16 @@ impl Outcomes {
         self.0 << 1 == 0
     }
 
+    /// The oldest, given that there is one.
+    #[inline]
+    pub(crate) fn peek(&self) -> bool {
+        self.0 >> 63 != 0
+    }
+
     /// Takes the oldest, given that there is one.
     #[inline]
     pub(crate) fn pop(&mut self) -> bool {
-        let is_taken = self.0 >> 63 != 0;
+        let is_taken = self.peek();
         self.0 <<= 1;
         is_taken
     }

@@ -108,6 +108,7 @@ impl<H: Host> Flow<'_, H> {
             _ => return,
         };
         self.tell(event);
+        self.stamp.take();
     }
 
     /// Reports the core's frequency, if it is new.

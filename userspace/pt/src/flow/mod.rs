@@ -6,6 +6,7 @@
 mod calls;
 mod events;
 mod psb;
+mod sprint;
 mod stamp;
 mod walk;
 

@@ -61,11 +61,16 @@ impl Stamp {
         self.moment.time = time.saturating_add(since);
     }
 
+    /// The moment, for branches at which no cycles were counted.
+    #[inline(always)]
+    pub(super) fn plain(&self) -> Moment {
+        Moment { has_ipc: self.always_has_ipc, ..self.moment }
+    }
+
     /// The moment, for a branch.
     #[inline(always)]
     pub(super) fn take(&mut self) -> Moment {
-        let moment = self.moment;
-        self.moment.has_ipc = self.always_has_ipc;
-        moment
+        let plain = self.plain();
+        std::mem::replace(&mut self.moment, plain)
     }
 }

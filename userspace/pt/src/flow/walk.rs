@@ -28,7 +28,13 @@ impl<H: Host> Flow<'_, H> {
     /// Follows the branches that these are the outcomes of.
     #[inline(always)]
     pub(super) fn follow_outcomes(&mut self, mut outcomes: Outcomes) -> Result<(), Fault> {
-        while !outcomes.is_spent() {
+        loop {
+            if !self.stamp.is_behind(&self.clock) {
+                outcomes = self.sprint(outcomes);
+            }
+            if outcomes.is_spent() {
+                return Ok(());
+            }
             let node = self.walk_to_packet()?;
             let is_taken = match node.block.way {
                 Some(Way::Conditional) => {
@@ -60,7 +66,6 @@ impl<H: Host> Flow<'_, H> {
                 self.report_from(&node, self.ip(), Flags::empty());
             }
         }
-        Ok(())
     }
 
     /// Has the time take effect at a conditional branch.
