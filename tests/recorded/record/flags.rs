@@ -57,6 +57,15 @@ fn switches_namespaces_and_cgroups_are_recorded() {
 }
 
 #[test]
+fn a_value_may_follow_its_letter_but_a_commands_words_stay_as_they_are() {
+    require!();
+    let file = Recorded::new();
+    let mut adit = file.tool(crate::support::ADIT, "record -N -e cpu-clock -z3 echo -z3 -Se");
+    assert_eq!(crate::support::stdout_of(&mut adit), "-z3 -Se\n");
+    assert!(file.adit("report --header-only").contains("level = 3"));
+}
+
+#[test]
 fn a_delay_leaves_out_the_start_but_not_its_mappings() {
     require!();
     let late = Recorded::by_adit("-e cpu-clock -D 60000", busy(10));

@@ -6,6 +6,7 @@ mod flags;
 mod stacks;
 mod survival;
 mod targets;
+mod traces;
 
 use std::path::Path;
 use std::process::Command;

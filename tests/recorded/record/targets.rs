@@ -16,6 +16,22 @@ pub(super) fn worker() -> (Worker, String) {
 }
 
 #[test]
+fn a_thread_with_a_ring_of_its_own_has_all_of_its_samples() {
+    require!("perf", "nm");
+    let program = super::fixed("stacks").build();
+    for flags in ["", "-g"] {
+        let flags = format!("-e {} {flags}", super::breakpoint(&program, "leaf"));
+        let [by_cpu, by_thread] = ["", "--per-thread"].map(|more| {
+            let file =
+                Recorded::by_adit(&format!("{flags} {more}"), command(&program, &["inlined"]));
+            file.perfs("script -F comm,ip,sym -G")
+        });
+        assert!(by_thread[0].contains("leaf"));
+        assert_eq!(by_thread, by_cpu);
+    }
+}
+
+#[test]
 fn a_running_process_has_its_old_and_new_threads_and_children_recorded() {
     require!("perf", "nm");
     let cases = [("-p", "-g", 1111), ("-p", "-i", 11), ("-t", "", 1)];

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use adit_abi::{Bucket, Cell, Header, Slot};
-use adit_perfdata::{Record, RuntimeAddress, Sample};
+use adit_perfdata::{Record, RuntimeAddress, Sample, TraceChunk};
 use adit_probe::Site;
 use nix::time::ClockId;
 
@@ -25,6 +25,11 @@ pub trait Consumer {
 
     /// Takes whole records of perf events, as the kernel wrote them to one of its rings.
     fn encoded(&mut self, _records: &[u8]) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Takes a chunk of a hardware trace, whose bytes are those of all `parts`.
+    fn trace(&mut self, _chunk: TraceChunk, _parts: &[&[u8]]) -> io::Result<()> {
         Ok(())
     }
 
@@ -228,6 +233,11 @@ impl<C: Consumer> Consumer for Delivery<'_, C> {
 
     fn encoded(&mut self, records: &[u8]) -> io::Result<()> {
         self.write(|consumer| consumer.encoded(records));
+        Ok(())
+    }
+
+    fn trace(&mut self, chunk: TraceChunk, parts: &[&[u8]]) -> io::Result<()> {
+        self.write(|consumer| consumer.trace(chunk, parts));
         Ok(())
     }
 

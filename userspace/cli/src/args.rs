@@ -55,6 +55,22 @@ pub(crate) enum Command {
     Doctor(crate::doctor::Args),
 }
 
+impl Cli {
+    /// That of this process. A wrong one ends it.
+    pub(crate) fn read() -> Self {
+        let words = Vec::from_iter(std::env::args_os());
+        let name = words.iter().skip(1).find(|word| !word.as_encoded_bytes().starts_with(b"-"));
+        if name.is_none_or(|name| name != "record") {
+            return Self::parse_from(words);
+        }
+        let mut cli = Self::parse_from(words.iter().map(crate::record::Args::with_equals));
+        if let Command::Record(args) = &mut cli.command {
+            args.restore_command(&words);
+        }
+        cli
+    }
+}
+
 fn usage(command: &str) -> String {
     format!("adit {command} [OPTIONS] <PROBE>... <-p PID | --cgroup PATH | -a | -- COMMAND...>")
 }

@@ -49,7 +49,7 @@ impl clap::Args for EventFlags {
                 .help("An event, a list or a {group} of them, or a probe; see `adit list`"),
             flag(FILTER, "FILTER")
                 .long("filter")
-                .help("The kernel's filter for the tracepoints of the -e before it"),
+                .help("The kernel's filter for the tracepoints of the -e before it, or intel_pt's addresses"),
             flag(CGROUP, "NAME,...")
                 .short('G')
                 .help("Confine the events before it to cgroups: one for all, or one for each"),

@@ -30,12 +30,11 @@ use std::process::ExitCode;
 
 use adit_analysis::report::BadColumn;
 use adit_capture::events::BadEvent;
-use clap::Parser;
 
 use crate::args::{Cli, Command};
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::read();
     messages::init(cli.verbose);
     if cli.no_pager {
         stdout::never_page();

@@ -22,6 +22,8 @@ pub struct KernelSymbol<'a> {
     pub name: &'a str,
     /// Its module, unless it is in the kernel's image.
     pub module: Option<&'a str>,
+    /// Whether it is not static.
+    pub is_global: bool,
 }
 
 impl KernelSymbols {
@@ -71,7 +73,9 @@ impl KernelSymbols {
         let mut words = self.text.get(line.clone()).filter(|_| *is_code)?.split_ascii_whitespace();
         let (name, module) = (words.next()?, words.next());
         let module = module.map(|module| module.trim_matches(['[', ']']));
-        Some(KernelSymbol { address: *address, name, module })
+        // Its kind is the letter before the name.
+        let is_global = self.text.as_bytes()[line.start - 2].is_ascii_uppercase();
+        Some(KernelSymbol { address: *address, name, module, is_global })
     }
 }
 

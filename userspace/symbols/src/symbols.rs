@@ -35,6 +35,8 @@ pub struct Symbol<'a> {
     pub size: u64,
     /// What it names.
     pub kind: SymbolKind,
+    /// Whether it is bound neither locally nor weakly.
+    pub is_global: bool,
     /// On ppc64, how many bytes in its local entry is. Calls from its own binary go there, and
     /// the others pass through it.
     pub local_entry: u8,
@@ -92,7 +94,7 @@ impl<'a> Symbols<'a> {
             all.extend(object.symbols().filter_map(defined));
         }
         all.sort_unstable();
-        all.dedup();
+        all.dedup_by_key(|symbol| Symbol { is_global: false, ..*symbol });
         Self { elf, all, got: OnceLock::new() }
     }
 
@@ -255,6 +257,7 @@ fn defined<'a>(symbol: impl ObjectSymbol<'a>) -> Option<Symbol<'a>> {
         name,
         size: symbol.size(),
         kind,
+        is_global: st_info >> 4 == elf::STB_GLOBAL,
         local_entry,
     })
 }

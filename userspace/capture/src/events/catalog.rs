@@ -11,15 +11,15 @@ use crate::{Error, Tracefs};
 
 /// Where names are looked up. It reads nothing until a name needs it.
 pub struct Catalog {
-    sysfs: PathBuf,
+    pub(super) sysfs: PathBuf,
     pmus: OnceCell<Vec<Pmu>>,
     tracefs: OnceCell<Tracefs>,
 }
 
 impl Catalog {
-    /// This machine's.
+    /// This machine's. As for perf, `SYSFS_PATH` may say where its sysfs is.
     pub fn running() -> Self {
-        Self::at("/sys")
+        Self::at(std::env::var_os("SYSFS_PATH").unwrap_or_else(|| "/sys".into()))
     }
 
     /// With the PMUs of a tree that is laid out like sysfs.

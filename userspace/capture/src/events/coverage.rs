@@ -39,7 +39,7 @@ pub(super) struct Place {
 
 impl Tasks {
     /// The threads that there are now.
-    pub(super) fn threads(&self) -> BTreeSet<u32> {
+    pub(crate) fn threads(&self) -> BTreeSet<u32> {
         let threads_of = |pid| {
             let entries = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten();
             entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<u32>().ok())
@@ -77,7 +77,8 @@ impl Coverage {
         group: &[PerfEvent],
         threads: &BTreeSet<u32>,
     ) -> Result<Vec<Place>, Error> {
-        let is_for_all = self.tasks == Tasks::All || group.iter().any(|event| event.is_uncore);
+        let is_for_all =
+            self.tasks == Tasks::All || group.iter().any(|it| it.is_uncore || it.is_system_wide);
         let bound = group.iter().find(|event| event.cpus.is_some());
         let cpus = match (bound.and_then(|event| event.cpus.as_ref()), &self.cpus) {
             (Some(own), Some(asked)) if !bound.is_some_and(|event| event.is_uncore) => {

@@ -32,6 +32,7 @@ mod terms;
 #[cfg(test)]
 mod tests;
 mod times;
+mod tracer;
 
 use std::path::PathBuf;
 
@@ -46,7 +47,8 @@ pub(crate) use self::coverage::cgroup_directory;
 pub use self::coverage::{Coverage, Tasks, cpu_list, online_cpus};
 pub use self::open::{Opened, is_supported};
 pub use self::selection::{Chosen, Selection, is_object};
-pub use self::terms::{Rate, Terms, branch_types};
+pub use self::terms::{Rate, Terms, TraceAction, branch_types};
+pub use self::tracer::TracerPmu;
 
 /// Something that the kernel can count or sample.
 #[derive(Clone, Debug, Default)]
@@ -65,10 +67,14 @@ pub struct PerfEvent {
     pub tracepoint: Option<TracepointText>,
     /// The PMU that counts it, if it was found in sysfs.
     pub pmu: Option<String>,
+    /// What that can do, if it is one that traces.
+    pub tracer: Option<TracerPmu>,
     /// The CPUs that it can be opened on, if not all.
     pub cpus: Option<Vec<u32>>,
     /// Whether it counts for a part of the machine, and cannot tell tasks apart.
     pub is_uncore: bool,
+    /// Whether it is opened for whatever runs, whichever tasks the others are for.
+    pub is_system_wide: bool,
     /// The settings that the user gave it, which override those for all events.
     pub terms: Terms,
     /// What it stands for, if it is not the kernel that counts it.

@@ -42,7 +42,7 @@ impl Pmu {
         entries(&devices).into_iter().map(pmu).collect()
     }
 
-    fn read(&self, file: &str) -> Option<String> {
+    pub(super) fn read(&self, file: &str) -> Option<String> {
         Some(fs::read_to_string(self.directory.join(file)).ok()?.trim().to_owned())
     }
 
@@ -125,6 +125,13 @@ impl Pmu {
         self.directory.join("format").join(name).is_file()
     }
 
+    /// The bits of the first config word that a term of its own stands for.
+    pub(super) fn config_bits(&self, name: &str) -> u64 {
+        let mut event = PerfEvent::default();
+        let applied = self.apply(&mut event, Term { name, value: Some("0") });
+        applied.map_or(0, |()| event.terms.config_bits)
+    }
+
     /// Follows a term of its own, or a common one.
     pub(super) fn apply<'t>(&self, event: &mut PerfEvent, term: Term<'t>) -> Parsed<'t, ()> {
         let Term { name, value } = term;
@@ -142,6 +149,11 @@ impl Pmu {
         let place = format.split_once(':').and_then(|(word, bits)| {
             let bits =
                 cpu_list(bits).ok().filter(|bits| bits.iter().all(|&bit| bit < u64::BITS))?;
+            terms::note_bits(
+                &mut event.terms,
+                word,
+                bits.iter().fold(0, |all, bit| all | 1 << bit),
+            );
             Some((terms::config_word(&mut event.attr, word)?, bits))
         });
         let unusable =

@@ -141,6 +141,14 @@ pub(super) fn explain(event: &PerfEvent, place: Place, errno: Errno) -> String {
             "a virtual machine often has none; `adit list` shows the events that there are",
         ),
         Errno::EINVAL | Errno::EOPNOTSUPP => match () {
+            () if attr.aux_action != 0 => (
+                "this machine cannot pause and resume a trace",
+                "that takes Intel PT, and Linux 6.13",
+            ),
+            () if attr.flags.contains(Flags::AUX_OUTPUT) => (
+                "its samples cannot go into the trace",
+                "that takes a precise event, as in `:pp`, on a processor that has PEBS via PT",
+            ),
             () if attr.has(SampleType::BRANCH_STACK) => (
                 "its PMU does not record these branches",
                 "that takes a hardware event, and a processor with branch records",
@@ -155,7 +163,7 @@ pub(super) fn explain(event: &PerfEvent, place: Place, errno: Errno) -> String {
                 "it does not fit into its group",
                 "a group must fit on one PMU at once; `{...}:W` lets it be broken up",
             ),
-            () if is_sampled && event.pmu.is_some() => {
+            () if is_sampled && event.pmu.is_some() && event.tracer.is_none() => {
                 ("its PMU cannot sample it this way", "count it with `adit stat`")
             }
             () if attr.flags.intersects(LEVELS) => {

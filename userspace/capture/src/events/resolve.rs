@@ -9,7 +9,7 @@ use perf_event_open_sys::bindings::{
 use super::modifiers::are_modifiers;
 use super::pmu::Pmu;
 use super::syntax::{Event, Fault, Head, Parsed, Term, fault, number};
-use super::{Catalog, PerfEvent, Tool, TracepointText, terms};
+use super::{Catalog, PerfEvent, Tool, TracepointText, terms, tracer};
 
 /// A generic event, or a raw one such as `r1a8`.
 fn built_in(name: &str) -> Option<Attr> {
@@ -100,6 +100,9 @@ impl Catalog {
     /// The event that a term names comes first, so that the other terms can change it.
     fn on_pmu<'t>(&self, pmu: &Pmu, typed: &'t str, terms: &[Term<'t>]) -> Parsed<'t, PerfEvent> {
         let (mut event, mut settings, mut is_named) = (pmu.event(typed)?, Vec::new(), false);
+        if let Some(own) = tracer::called(&pmu.name) {
+            tracer::begin(&mut event, own, pmu, &self.sysfs);
+        }
         for &term in terms {
             let name = match term {
                 Term { name, value: None } if !pmu.has_format(name) => name,
@@ -130,6 +133,9 @@ impl Catalog {
             }
         }
         settings.into_iter().try_for_each(|term| pmu.apply(&mut event, term))?;
+        if event.tracer.is_some() {
+            tracer::check(&mut event, pmu, typed, terms)?;
+        }
         Ok(event)
     }
 
@@ -168,6 +174,11 @@ impl Catalog {
     }
 
     fn no_pmu<'t>(&self, name: &'t str) -> Fault<'t> {
+        if tracer::called(name).is_some() {
+            let reason = "this machine has no such PMU\n  \
+                          It takes an Intel processor, and few virtual machines pass it on.";
+            return crate::Error::Event { name: name.into(), reason: reason.into() }.into();
+        }
         let pmus = Vec::from_iter(self.pmus().iter().map(|pmu| pmu.name.clone()));
         let unknown = fault(name, format!("no PMU or event `{name}` on this machine"));
         let unknown = unknown.hint(format!("its PMUs: {}", pmus.join(", ")));

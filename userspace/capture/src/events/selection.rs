@@ -114,7 +114,9 @@ impl Selection {
             |event: &&mut PerfEvent| event.attr.kind == Attr::TRACEPOINT || event.pmu.is_some();
         let mut events = self.events[self.last..].iter_mut().filter(takes_one).peekable();
         if events.peek().is_none() {
-            return Err(BadEvent::Usage("--filter must follow an -e that has a tracepoint".into()));
+            return Err(BadEvent::Usage(
+                "--filter must follow an -e that has a tracepoint or intel_pt".into(),
+            ));
         }
         for event in events {
             event.filter = Some(match (&event.filter, &event.tracepoint) {

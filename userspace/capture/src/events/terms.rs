@@ -1,6 +1,6 @@
 //! The terms that every event takes between its slashes.
 
-use adit_perfdata::{Attr, BranchType};
+use adit_perfdata::{Attr, AttrFlags, BranchType};
 
 use super::PerfEvent;
 use super::syntax::{Parsed, Term, fault, number};
@@ -16,6 +16,9 @@ pub(super) const COMMON: &[&str] = &[
     "inherit",
     "no-inherit",
     "branch_type",
+    "aux-output",
+    "aux-action",
+    "aux-sample-size",
     "cpu",
     "config",
     "config1",
@@ -23,16 +26,7 @@ pub(super) const COMMON: &[&str] = &[
     "config3",
     "config4",
 ];
-const LACKING: &[&str] = &[
-    "nr",
-    "overwrite",
-    "percore",
-    "aux-output",
-    "aux-action",
-    "aux-sample-size",
-    "metric-id",
-    "ratio-to-prev",
-];
+const LACKING: &[&str] = &["nr", "overwrite", "percore", "metric-id", "ratio-to-prev"];
 
 /// What the user has fixed for one event.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -55,6 +49,12 @@ pub struct Terms {
     pub inherit: Option<bool>,
     /// `branch_type=`, which is empty for `no`.
     pub branch_type: Option<BranchType>,
+    /// `aux-sample-size=`: how many bytes of a hardware trace each of its samples has.
+    pub trace_size: Option<u32>,
+    /// `aux-action=`
+    pub trace_action: Option<TraceAction>,
+    /// The bits of the first config word that any term has given a value.
+    pub config_bits: u64,
     /// `:S`: its samples have the counts of its group.
     pub sample_read: bool,
     /// `:P`: it is as precise as the PMU allows.
@@ -70,6 +70,22 @@ pub enum Rate {
     Period(u64),
     /// This many times a second.
     Frequency(u64),
+}
+
+/// What an event does to a hardware trace, as a bit of [`Attr::aux_action`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TraceAction {
+    /// It is the tracer, and waits to be resumed.
+    StartPaused = 1,
+    /// Each of its samples pauses the trace.
+    Pause = 2,
+    /// Each resumes it.
+    Resume = 4,
+}
+
+/// Notes that the user has chosen some `bits` of the config word that has this name.
+pub(super) fn note_bits(terms: &mut Terms, name: &str, bits: u64) {
+    terms.config_bits |= if name == "config" { bits } else { 0 };
 }
 
 /// The word of an event's configuration that has this name.
@@ -117,6 +133,16 @@ pub(super) fn apply<'t>(event: &mut PerfEvent, Term { name, value }: Term<'t>) -
                 kinds => branch_types(kinds).map_err(|message| fault(kinds, message))?,
             });
         }
+        "aux-output" => event.attr.flags.set(AttrFlags::AUX_OUTPUT, switch()?),
+        "aux-sample-size" => terms.trace_size = Some(number(text()?)?),
+        "aux-action" => {
+            terms.trace_action = Some(match text()? {
+                "start-paused" => TraceAction::StartPaused,
+                "pause" => TraceAction::Pause,
+                "resume" => TraceAction::Resume,
+                other => return Err(fault(other, "expected start-paused, pause or resume")),
+            });
+        }
         "cpu" => {
             let cpus = super::cpu_list(text()?);
             event.cpus = Some(cpus.map_err(|message| fault(value.unwrap_or(name), message))?);
@@ -125,7 +151,10 @@ pub(super) fn apply<'t>(event: &mut PerfEvent, Term { name, value }: Term<'t>) -
             return Err(fault(name, format!("adit does not support perf's term `{name}`")));
         }
         _ => match config_word(&mut event.attr, name) {
-            Some(word) => *word = number(text()?)?,
+            Some(word) => {
+                *word = number(text()?)?;
+                note_bits(terms, name, u64::MAX);
+            }
             None => return Ok(false),
         },
     }

@@ -1,5 +1,6 @@
 //! The running kernel: what it can do, found by trying, and the calls that aya does not make.
 
+pub(crate) mod aux_ring;
 pub(crate) mod bpf;
 pub(crate) mod bpf_programs;
 pub(crate) mod btf;

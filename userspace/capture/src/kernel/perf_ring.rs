@@ -3,15 +3,17 @@
 use std::io;
 use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering, fence};
 
+use adit_pt::Clock;
 use memmap2::{MmapOptions, MmapRaw};
 use perf_event_open_sys::bindings::perf_event_mmap_page;
 
 /// Positions count all the bytes that have ever been written.
 pub(crate) struct PerfRing {
     /// A page of metadata, then the data.
-    map: MmapRaw,
+    map: Arc<MmapRaw>,
     size: usize,
     /// A copy of what lies across the end. Unlike a BPF ring, this one cannot be mapped twice.
     joined: Vec<u8>,
@@ -22,7 +24,29 @@ impl PerfRing {
     pub(crate) fn new(event: &impl AsFd, size: usize) -> io::Result<Self> {
         let len = procfs::page_size() as usize + size;
         let map = MmapOptions::new().len(len).map_raw(event.as_fd().as_raw_fd())?;
-        Ok(Self { map, size, joined: Vec::new() })
+        Ok(Self { map: Arc::new(map), size, joined: Vec::new() })
+    }
+
+    pub(super) fn mapping(&self) -> Arc<MmapRaw> {
+        Arc::clone(&self.map)
+    }
+
+    /// How the times of its records follow from the time stamp counter, if they do.
+    pub(crate) fn clock(&self) -> Option<Clock> {
+        let page = self.map.as_ptr().cast::<perf_event_mmap_page>();
+        // SAFETY: the mapping starts with this page, any bits of which are valid.
+        let read = || unsafe { page.read_volatile() };
+        // `perf_event_update_userpage` counts up `lock` before and after a change.
+        let page = loop {
+            let [before, page, after] = [(); 3].map(|()| (read(), fence(Ordering::Acquire)).0);
+            if before.lock == after.lock && before.lock % 2 == 0 {
+                break page;
+            }
+        };
+        // SAFETY: the union's members are two views of one word.
+        let has_zero = unsafe { page.__bindgen_anon_1.__bindgen_anon_1 }.cap_user_time_zero() != 0;
+        let (shift, multiplier, zero) = (page.time_shift, page.time_mult, page.time_zero);
+        (has_zero && multiplier != 0).then_some(Clock { shift, multiplier, zero })
     }
 
     /// Where the whole records are that have not been released.

@@ -17,9 +17,12 @@ mod output;
 mod present;
 mod recorder;
 mod ring_size;
+mod rings;
 mod sampler;
 mod sampling;
+mod signal;
 mod switching;
+mod trace;
 
 pub use self::builds::BuildIds;
 pub use self::output::Output;
@@ -27,3 +30,4 @@ pub use self::recorder::{Account, Recorder, Storage, Unwind};
 pub use self::sampler::{Plan, Sampler};
 pub use self::sampling::{CallGraph, Sampling, max_frequency, register_mask, sampled_registers};
 pub use self::switching::{Switching, Trigger};
+pub use self::trace::{Snapshots, Trace, Tracing};

@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 
 use adit_perfdata::section::{BpfPrograms, SampleTime};
 use adit_perfdata::{
-    AttrFlags as Flags, ByteOrder, Chain, Encoded, Event, Format, Header, Kind, Origin, Record,
-    Sample, Words, Writer,
+    AttrFlags as Flags, ByteOrder, Chain, Encoded, Event, Format, Header, IdPlace, Kind, Origin,
+    Record, Sample, TraceChunk, Words, Writer,
 };
+use adit_pt::{Clock, Settings};
 use nix::sys::signal::{self, SigHandler, Signal};
+use perf_event_open_sys::bindings::{PERF_AUX_FLAG_PARTIAL, PERF_AUX_FLAG_TRUNCATED};
 
 use super::builds::Builds;
 use super::present::Present;
@@ -23,6 +25,9 @@ use crate::{Consumer, Error, MappedFiles};
 const ROUND: Duration = Duration::from_millis(50);
 /// The id of the first event that is not the kernel's, whose own count up from 1.
 const FIRST_OWN_ID: u64 = 1 << 48;
+/// The flags of an `AUX` record after which some of the trace is missing: the ring was full, or the
+/// processor was made to stop tracing.
+const TRACE_GAP: u64 = (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL) as u64;
 
 /// Turns copies of stacks into call chains.
 pub trait Unwind {
@@ -62,6 +67,10 @@ pub struct Account {
     pub lost: u64,
     /// How often the kernel paused an event for coming too fast.
     pub throttled: u64,
+    /// If there is a hardware trace, how many bytes of it there are outside of samples.
+    pub trace_bytes: Option<u64>,
+    /// How often some of it was lost.
+    pub trace_gaps: u64,
 }
 
 /// A recording in the making.
@@ -73,6 +82,7 @@ pub struct Recorder {
     /// The index of the first event that is not one of those.
     first_own: usize,
     present: Present,
+    trace: Option<(Settings, Vec<IdPlace>)>,
     builds: Builds,
     unwinder: Option<Box<dyn Unwind>>,
     account: Account,
@@ -109,15 +119,20 @@ impl Recorder {
         // SAFETY: no handler is installed. A write past `ulimit -f` then fails as on a full disk.
         let _ = unsafe { signal::signal(Signal::SIGXFSZ, SigHandler::SigIgn) };
         let files = MappedFiles::new(Default::default());
+        // No samples say which files a trace has been through.
+        let build_ids = storage.build_ids.clone();
+        let build_ids =
+            build_ids.map(|it| BuildIds { lists_all: it.lists_all || plan.trace.is_some(), ..it });
         let mut recorder = Self {
             writer: storage.writer(header, plan.present.flags)?,
-            builds: Builds::new(storage.build_ids.clone(), files.clone()),
+            builds: Builds::new(build_ids, files.clone()),
             unwinder: plan.unwinds.then(|| unwinder(files)),
             present: plan.present.clone(),
+            trace: plan.trace.clone(),
             storage,
             opened,
             first_own,
-            account: Account::default(),
+            account: Account { trace_bytes: plan.trace.as_ref().map(|_| 0), ..Account::default() },
             lost_in_rings: 0,
             times: None,
             preamble: 0,
@@ -149,7 +164,18 @@ impl Recorder {
         Ok(Account { lost: self.account.lost.max(self.lost_in_rings), ..self.account })
     }
 
+    fn describe_trace(&mut self) -> io::Result<()> {
+        let Some((settings, places)) = &self.trace else { return Ok(()) };
+        self.writer.ids(places)?;
+        if settings.has_clock {
+            let Clock { shift, multiplier, zero } = settings.clock;
+            self.writer.clock(shift.into(), multiplier.into(), zero)?;
+        }
+        self.writer.trace_info(settings.tracer.kind(), &settings.words())
+    }
+
     fn describe_present(&mut self) -> io::Result<()> {
+        self.describe_trace()?;
         let sees_kernel = |event: &Event| !event.attr.flags.contains(Flags::EXCLUDE_KERNEL);
         let sees_kernel = self.writer.header.events.iter().any(sees_kernel);
         let programs = self.writer.header.features.get::<BpfPrograms>().unwrap_or_default();
@@ -186,6 +212,9 @@ impl Recorder {
             Record::Lost { count, .. } => self.lost_in_rings += count,
             Record::LostSamples(count) => self.account.lost += count,
             Record::Throttle { is_stopped, .. } => self.account.throttled += u64::from(is_stopped),
+            Record::Aux { flags, .. } => {
+                self.account.trace_gaps += u64::from(flags & TRACE_GAP != 0)
+            }
             _ => {
                 self.present.follow(&record);
                 let [_, held] = self.builds.note(record);
@@ -261,6 +290,12 @@ impl Consumer for Recorder {
         self.writer.append(&records[copied..])
     }
 
+    fn trace(&mut self, chunk: TraceChunk, parts: &[&[u8]]) -> io::Result<()> {
+        let len: usize = parts.iter().map(|part| part.len()).sum();
+        *self.account.trace_bytes.get_or_insert(0) += len as u64;
+        self.writer.trace(chunk, parts)
+    }
+
     fn is_full(&self) -> bool {
         self.storage.max_size.is_some_and(|most| self.account.bytes + self.writer.size() >= most)
     }
@@ -274,9 +309,7 @@ impl Consumer for Recorder {
             }
         }
         let len = self.writer.size() - self.preamble;
-        match &self.storage.switching {
-            Some(switching) if switching.is_due(len) => self.switch(),
-            _ => Ok(()),
-        }
+        let is_due = self.storage.switching.as_mut().is_some_and(|it| it.is_due(len));
+        if is_due { self.switch() } else { Ok(()) }
     }
 }

@@ -1,20 +1,23 @@
 //! perf events that take samples, and the rings that they write to.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
 use adit_perfdata::{
-    AttrFlags as Flags, ByteOrder, Encoded, Event, Head, Header, Origin, Pen, Record,
+    AttrFlags as Flags, ByteOrder, Encoded, Event, Head, Header, IdPlace, Origin, Pen, Record,
     SampleType as Field, Tracepoint,
 };
+use adit_pt::Settings;
 
 use super::present::Present;
-use super::{CallGraph, Sampling, ring_size};
+use super::rings::{self, Mapped};
+use super::trace::Reader;
+use super::{CallGraph, Sampling, Trace, ring_size};
 use crate::error::Doing;
-use crate::events::{Counter, Coverage, Opened, PerfEvent, Tasks, online_cpus};
+use crate::events::{Coverage, Opened, PerfEvent, Tasks, online_cpus};
 use crate::kernel::perf_ring::PerfRing;
 use crate::mappings::lock;
 use crate::merge::Merge;
@@ -30,10 +33,9 @@ const SIDE_BAND: Flags =
 /// Open events with their rings.
 pub struct Sampler {
     plan: Plan,
-    /// The rings belong to events of this thread. One of the target's could no longer be waited
-    /// for once its thread had ended.
-    owners: Vec<Counter>,
+    wakers: Vec<OwnedFd>,
     rings: Rings,
+    trace: Option<Reader>,
     lost: u64,
 }
 
@@ -46,6 +48,8 @@ pub struct Plan {
     pub(super) stored: Vec<Event>,
     pub(super) present: Present,
     pub(super) unwinds: bool,
+    /// What the decoder of a hardware trace has to be told.
+    pub(super) trace: Option<(Settings, Vec<IdPlace>)>,
     switches: Arc<Switches>,
 }
 
@@ -61,12 +65,19 @@ struct Timed(PerfRing, Arc<Header>);
 
 struct Switches {
     opened: Opened,
-    /// The index of the event that has the side band.
-    tracker: usize,
-    /// Whether the command's exec enables the side band, and the rest unless there is a delay.
+    /// The indices of the events that are started before the present is described.
+    early: Vec<usize>,
+    /// Whether the command's exec enables any other side band, and the rest unless there is a delay.
     awaits_exec: bool,
     delay: Duration,
-    is_stopped: Mutex<bool>,
+    state: Mutex<State>,
+}
+
+#[derive(PartialEq)]
+enum State {
+    Waiting,
+    Running,
+    Stopped,
 }
 
 impl Sampler {
@@ -74,23 +85,43 @@ impl Sampler {
     /// band too. If the recording is to have other events, `sampling` must ask for identifiers.
     pub fn open(
         mut events: Vec<PerfEvent>,
+        mut trace: Option<Trace>,
         sampling: &Sampling,
         coverage: Coverage,
         target: &Target,
     ) -> Result<Self, Error> {
         coverage.check()?;
         let (cpus, count) = (online_cpus()?, events.len());
-        let (size, stack) = ring_size::choose(sampling, &events, cpus.len() as u64);
+        let (rings, ring_cpus) = match sampling.is_per_thread {
+            true => (coverage.tasks.threads().len().max(1) as u64, None),
+            false => (cpus.len() as u64, Some(cpus.clone())),
+        };
+        trace.iter_mut().for_each(|trace| trace.share_out(rings));
+        let taken = trace.as_ref().map_or(0, Trace::ring_size);
+        let (size, stack) = ring_size::choose(sampling, &events, rings, taken);
+        let may_unwind = sampling.call_graph == Some(CallGraph::Unwound);
         for (index, event) in events.iter_mut().enumerate() {
             sampling.apply(event, index, stack)?;
             if let Some(asked) = coverage.cpus.as_ref().filter(|_| !event.is_uncore) {
                 event.cpus.get_or_insert_with(|| cpus.clone()).retain(|cpu| asked.contains(cpu));
             }
+            // Rings are mapped from these, which by themselves wake the reader at half full.
+            if (sampling.is_per_thread || event.tracer.is_some())
+                && (sampling.is_unbuffered || may_unwind)
+            {
+                event.attr.flags |= Flags::WATERMARK;
+                event.attr.wakeup_events = ring_size::watermark(sampling, size, may_unwind);
+            }
         }
         let awaits_exec = target.is_before_exec();
         let tracker = add_side_band(&mut events, sampling, &coverage, awaits_exec);
+        let early = trace.as_mut().map(|it| it.arrange(&mut events, tracker, &coverage));
+        let early = Vec::from_iter(
+            early.transpose()?.flatten().into_iter().chain((!awaits_exec).then_some(tracker)),
+        );
+        early.iter().for_each(|&index| events[index].attr.flags -= Flags::ENABLE_ON_EXEC);
         let present = Present::new(&events, tracker, &coverage.tasks, target);
-        let opened = Opened::all(&mut events, &Coverage { cpus: Some(cpus.clone()), ..coverage })?;
+        let opened = Opened::all(&mut events, &Coverage { cpus: ring_cpus, ..coverage })?;
 
         let (mut header, mut stored) = (Header::new(ByteOrder::Native), Vec::new());
         for (index, event) in events.iter().enumerate() {
@@ -103,26 +134,31 @@ impl Sampler {
         }
         let header = Arc::new(header);
         let unwinds = stored.iter().zip(&events).any(|(stored, it)| stored.attr != it.attr);
-        let (owners, rings) = rings(sampling, cpus, size, unwinds)?;
-        for counter in &opened.counters {
-            let owner = owners.iter().find(|owner| owner.cpu == counter.cpu);
-            owner.map_or(Ok(()), |owner| counter.send_to(owner)).doing("share a ring buffer")?;
-        }
+        let mut mapped = rings::map(&opened, sampling, trace.as_ref(), size, unwinds)?;
+        let reader = trace.map(|trace| Reader::new(trace, &mut mapped, &opened.counters));
+        let trace = reader.transpose().doing("listen for signals")?;
+        let Mapped { rings, places, wakers, .. } = mapped;
         let rings = match unwinds {
             true => Rings::Merged(Merge::new(
                 rings.into_iter().map(|ring| Timed(ring, Arc::clone(&header))).collect(),
             )),
             false => Rings::Apart(rings),
         };
-        let (delay, is_stopped) = (sampling.delay, Mutex::new(false));
-        let switches = Arc::new(Switches { opened, tracker, awaits_exec, delay, is_stopped });
-        let plan = Plan { opened: header, stored, present, unwinds, switches };
-        Ok(Self { plan, owners, rings, lost: 0 })
+        let (delay, state) = (sampling.delay, Mutex::new(State::Waiting));
+        let switches = Arc::new(Switches { opened, early, awaits_exec, delay, state });
+        let notes = trace.as_ref().map(|trace| (trace.settings.clone(), places));
+        let plan = Plan { opened: header, stored, present, unwinds, trace: notes, switches };
+        Ok(Self { plan, wakers, rings, trace, lost: 0 })
     }
 
     /// For the recorder that it is to be drained into.
     pub fn plan(&self) -> Plan {
         self.plan.clone()
+    }
+
+    fn drain_trace(&mut self, consumer: &mut dyn Consumer, is_last: bool) -> io::Result<()> {
+        let switch = |counters: &[usize], on| self.plan.switches.switch(counters, on);
+        self.trace.as_mut().map_or(Ok(()), |trace| trace.drain(consumer, &switch, is_last))
     }
 
     /// Records of how many samples of each event found no room. A ring tells of a loss only once
@@ -144,8 +180,8 @@ impl Sampler {
 impl Plan {
     /// Starts the side band, so that nothing falls between it and a description of the present.
     pub(super) fn track(&self) -> Result<(), Error> {
-        let Switches { opened, tracker, awaits_exec, .. } = &*self.switches;
-        let mut own = opened.counters.iter().filter(|it| it.event == *tracker && !awaits_exec);
+        let Switches { opened, early, .. } = &*self.switches;
+        let mut own = opened.counters.iter().filter(|counter| early.contains(&counter.event));
         own.try_for_each(|counter| counter.switch(true)).doing("start the events")
     }
 
@@ -153,15 +189,11 @@ impl Plan {
     pub(super) fn begin(self) -> Result<(), Error> {
         let switches = self.switches;
         if switches.delay.is_zero() {
-            return if switches.awaits_exec { Ok(()) } else { switches.opened.enable() };
+            return switches.start();
         }
         let later = move || {
             thread::sleep(switches.delay);
-            if !*lock(&switches.is_stopped)
-                && let Err(error) = switches.opened.enable()
-            {
-                log::error!("{error}");
-            }
+            switches.start().unwrap_or_else(|error| log::error!("{error}"));
         };
         thread::Builder::new().spawn(later).map(drop).doing("start a thread")
     }
@@ -182,6 +214,8 @@ fn add_side_band(
     let has_stacks = |event: &PerfEvent| event.attr.has(Field::STACK_USER);
     let is_shared = events.first().is_some_and(sees_all)
         && coverage.tasks != Tasks::All
+        // A tracer is stopped for snapshots and when its ring is full, and its group with it.
+        && events.iter().all(|event| event.tracer.is_none())
         && sampling.delay.is_zero()
         && (awaits_exec || !events.iter().any(has_stacks));
     let tracker = if is_shared { 0 } else { events.len() };
@@ -214,44 +248,14 @@ fn describe(event: &PerfEvent, ids: Vec<u64>) -> Result<Event, Error> {
     Ok(Event { attr, ids, name, group, tracepoint, ..Event::default() })
 }
 
-/// A ring for each of `cpus`, and the events that own them.
-fn rings(
-    sampling: &Sampling,
-    cpus: Vec<u32>,
-    mut size: u64,
-    unwinds: bool,
-) -> Result<(Vec<Counter>, Vec<PerfRing>), Error> {
-    let tasks = Tasks::Threads(vec![nix::unistd::gettid().as_raw() as u32]);
-    let (coverage, mut owner) = (Coverage { tasks, cpus: Some(cpus) }, [PerfEvent::dummy()]);
-    sampling.set_basics(&mut owner[0].attr);
-    owner[0].attr.flags -= Flags::INHERIT;
-    owner[0].attr.flags |= Flags::WATERMARK | Flags::EXCLUDE_KERNEL | Flags::EXCLUDE_HV;
-    loop {
-        let mark = if unwinds { size / 8 } else { size / 2 };
-        owner[0].attr.wakeup_events = if sampling.is_unbuffered { 1 } else { mark as u32 };
-        let owners = Opened::all(&mut owner, &coverage)?.counters;
-        match owners.iter().map(|owner| PerfRing::new(owner, size as usize)).collect() {
-            Ok(rings) => return Ok((owners, rings)),
-            // The user's other recorders draw on the same allowance.
-            Err(_) if sampling.ring_size.is_none() && size > ring_size::LEAST / 4 => size /= 2,
-            Err(cause) => {
-                return Err(Error::Target(format!(
-                    "cannot lock {} KiB for each CPU's ring buffer: {cause}\n  \
-                     give -m less, or raise kernel.perf_event_mlock_kb or `ulimit -l`",
-                    size >> 10
-                )));
-            }
-        }
-    }
-}
-
 impl Source for Sampler {
     fn tap(&self) -> Arc<dyn Tap> {
         self.plan.switches.clone()
     }
 
     fn wakers(&self) -> Vec<BorrowedFd<'_>> {
-        self.owners.iter().map(AsFd::as_fd).collect()
+        let signals = self.trace.as_ref().and_then(Reader::waker);
+        self.wakers.iter().map(AsFd::as_fd).chain(signals).collect()
     }
 
     fn patience(&self) -> Duration {
@@ -259,6 +263,7 @@ impl Source for Sampler {
     }
 
     fn drain(&mut self, consumer: &mut dyn Consumer) -> io::Result<()> {
+        self.drain_trace(consumer, false)?;
         match &mut self.rings {
             Rings::Apart(rings) => rings.iter_mut().try_for_each(|ring| {
                 let unread = ring.unread();
@@ -277,6 +282,7 @@ impl Source for Sampler {
     }
 
     fn finish(&mut self, consumer: &mut dyn Consumer) -> io::Result<()> {
+        self.drain_trace(consumer, true)?;
         self.drain(consumer)?;
         consumer.encoded(&self.losses()?)
     }
@@ -286,9 +292,27 @@ impl Source for Sampler {
     }
 }
 
+impl Switches {
+    fn start(&self) -> Result<(), Error> {
+        let mut state = lock(&self.state);
+        if *state == State::Stopped {
+            return Ok(());
+        }
+        *state = State::Running;
+        if self.awaits_exec && self.delay.is_zero() { Ok(()) } else { self.opened.enable() }
+    }
+
+    /// Starts or stops the counters with these indices, but starts none outside of the run.
+    fn switch(&self, counters: &[usize], on: bool) -> io::Result<()> {
+        let state = lock(&self.state);
+        let mut counters = counters.iter().filter(|_| !on || *state == State::Running);
+        Ok(counters.try_for_each(|&index| self.opened.counters[index].switch(on))?)
+    }
+}
+
 impl Tap for Switches {
     fn stop(&self) -> io::Result<()> {
-        *lock(&self.is_stopped) = true;
+        *lock(&self.state) = State::Stopped;
         self.opened.disable().map_err(io::Error::other)
     }
 }

@@ -7,6 +7,7 @@ use adit_perfdata::{
     Attr, AttrFlags as Flags, BranchType, ReadFormat, SampleType as Field, register_names,
 };
 
+use super::Tracing;
 use crate::Error;
 use crate::events::{PerfEvent, Rate};
 
@@ -59,6 +60,8 @@ pub struct Sampling {
     pub read_format: ReadFormat,
     /// Whether the target's new threads and children are left out.
     pub no_inherit: bool,
+    /// Whether each thread has a ring, and not each CPU. New threads are then left out.
+    pub is_per_thread: bool,
     /// The `CLOCK_*` of the times, if not the kernel's own for perf.
     pub clock: Option<i32>,
     /// How long after the start sampling begins.
@@ -67,6 +70,8 @@ pub struct Sampling {
     pub ring_size: Option<u64>,
     /// Whether each record is read as soon as it is made.
     pub is_unbuffered: bool,
+    /// What is kept of a hardware trace.
+    pub tracing: Tracing,
 }
 
 impl FromStr for CallGraph {
@@ -92,6 +97,9 @@ impl FromStr for CallGraph {
 impl Sampling {
     /// How the callers of `event` are found.
     pub(super) fn call_graph_of(&self, event: &PerfEvent) -> Option<CallGraph> {
+        if event.tracer.is_some() {
+            return None;
+        }
         let own = event.terms.call_graph.as_deref().map(|mode| mode.parse().ok());
         match (own.unwrap_or(self.call_graph), event.terms.stack_size) {
             (Some(CallGraph::Dwarf(_)), Some(size)) => Some(CallGraph::Dwarf(size.min(MAX_STACK))),
@@ -133,11 +141,18 @@ impl Sampling {
             return Err(Error::Event { name: event.name.clone(), reason });
         }
         let (rate, graph) = (self.rate_of(event), self.call_graph_of(event));
-        let PerfEvent { attr, terms, group, .. } = event;
+        let PerfEvent { attr, terms, group, tracer, .. } = event;
         self.set_basics(attr);
-        attr.sample_type |= self.fields;
         attr.flags |= self.excluded;
-        terms.inherit.inspect(|&inherits| attr.flags.set(Flags::INHERIT, inherits));
+        if let Some(inherits) = terms.inherit {
+            attr.flags.set(Flags::INHERIT, inherits && !self.is_per_thread);
+        }
+        // A tracer takes no samples.
+        if tracer.is_some() {
+            attr.sample_period = 1;
+            return Ok(());
+        }
+        attr.sample_type |= self.fields;
         // Samples are put in order of time before they are unwound.
         if terms.time == Some(false) && self.call_graph != Some(CallGraph::Unwound) {
             attr.sample_type -= Field::TIME;

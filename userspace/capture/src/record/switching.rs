@@ -2,14 +2,12 @@
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use jiff::{SignedDuration, Zoned};
-use nix::sys::signal::{self, SigHandler, Signal};
 
-static IS_SIGNALLED: AtomicBool = AtomicBool::new(false);
+use super::signal::Listener;
 
 /// What ends one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +23,7 @@ pub enum Trigger {
 /// Gives each finished file a name that ends in the time.
 pub struct Switching {
     trigger: Option<Trigger>,
+    signals: Option<Listener>,
     max_files: Option<usize>,
     report: Box<dyn Fn(&Path)>,
     began: Instant,
@@ -39,20 +38,21 @@ impl Switching {
         max_files: Option<usize>,
         report: Box<dyn Fn(&Path)>,
     ) -> Self {
-        extern "C" fn note(_: libc::c_int) {
-            IS_SIGNALLED.store(true, Ordering::Relaxed);
+        let signals = (trigger == Some(Trigger::Signal)).then(Listener::new);
+        Self {
+            trigger,
+            signals,
+            max_files,
+            report,
+            began: Instant::now(),
+            finished: VecDeque::new(),
         }
-        if trigger == Some(Trigger::Signal) {
-            // SAFETY: the handler only stores to an atomic. This signal can always be handled.
-            let _ = unsafe { signal::signal(Signal::SIGUSR2, SigHandler::Handler(note)) };
-        }
-        Self { trigger, max_files, report, began: Instant::now(), finished: VecDeque::new() }
     }
 
     /// Whether a file that has `len` bytes of samples and the like is to end now.
-    pub(super) fn is_due(&self, len: u64) -> bool {
+    pub(super) fn is_due(&mut self, len: u64) -> bool {
         self.trigger.is_some_and(|trigger| match trigger {
-            Trigger::Signal => IS_SIGNALLED.swap(false, Ordering::Relaxed),
+            Trigger::Signal => self.signals.as_mut().is_some_and(Listener::is_signalled),
             Trigger::Size(most) => len >= most,
             Trigger::Time(most) => self.began.elapsed() >= most,
         })

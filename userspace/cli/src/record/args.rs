@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use adit_capture::events::{branch_types, cpu_list};
-use adit_capture::record::{CallGraph, Trigger, register_mask, sampled_registers};
+use adit_capture::record::{CallGraph, Snapshots, Trigger, register_mask, sampled_registers};
 use adit_perfdata::BranchType;
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::value_parser;
@@ -23,17 +23,16 @@ Examples:
   adit record -g -- ./orders && adit report
   adit record -p 812 -e 'handle r->id r->path' -e sched:sched_switch -e cpu-clock -g
   adit record -a -F 99 -g -- sleep 10
+  adit record -e intel_pt//u --filter 'filter main @ ./orders' -- ./orders
   adit record -e mine.bpf.o -o - -- ./service | adit script";
 
 const LACKING: &[&str] = &[
     "-n --no-samples",
     "-r --realtime",
-    "-S --snapshot",
     "-s --stat",
     "-u --uid",
     "--affinity",
     "--aio",
-    "--aux-sample",
     "--control",
     "--debuginfod",
     "--kcore",
@@ -43,7 +42,6 @@ const LACKING: &[&str] = &[
     "--off-cpu",
     "--off-cpu-thresh",
     "--overwrite",
-    "--per-thread",
     "--proc-map-timeout",
     "--setup-filter",
     "--switch-output-event",
@@ -77,6 +75,9 @@ pub(crate) struct Args {
     pub(super) samples: SampleFlags,
 
     #[command(flatten)]
+    pub(super) trace: TraceFlags,
+
+    #[command(flatten)]
     pub(super) file: FileFlags,
 
     #[command(flatten, next_help_heading = "Probes")]
@@ -84,6 +85,26 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     pub(super) objects: ObjectFlags,
+}
+
+impl Args {
+    /// perf takes an optional value right after its letter, as in `-Se`, where clap wants `-S=e`.
+    pub(crate) fn with_equals(word: &OsString) -> OsString {
+        match word.to_str().and_then(|word| word.split_at_checked(2)) {
+            Some((flag @ ("-S" | "-z" | "-I"), value))
+                if !matches!(value.as_bytes(), [] | [b'=', ..]) =>
+            {
+                format!("{flag}={value}").into()
+            }
+            _ => word.clone(),
+        }
+    }
+
+    /// Undoes that for the command, which is the end of the `words` that were typed.
+    pub(crate) fn restore_command(&mut self, words: &[OsString]) {
+        let command = &mut self.target.command;
+        *command = words[words.len() - command.len()..].to_vec();
+    }
 }
 
 #[derive(clap::Args)]
@@ -108,6 +129,10 @@ pub(super) struct TargetFlags {
     /// Leave out new threads and children
     #[arg(short = 'i', long)]
     pub(super) no_inherit: bool,
+
+    /// Give each thread a ring, and not each CPU. This leaves out new threads and children
+    #[arg(long, conflicts_with_all = ["all_cpus", "cpu"])]
+    pub(super) per_thread: bool,
 
     /// A command to launch, with its threads and children
     #[arg(trailing_var_arg = true)]
@@ -234,9 +259,10 @@ pub(super) struct SampleFlags {
     #[arg(short = 'k', long, value_name = "CLOCK", value_parser = clock)]
     pub(super) clockid: Option<i32>,
 
-    /// How many pages each CPU's ring has, or a size such as 16M [default: by the events]
-    #[arg(short, long, value_name = "PAGES", value_parser = ring_size)]
-    pub(super) mmap_pages: Option<u64>,
+    /// How many pages each CPU's ring has, or a size such as 16M, and then the same for a
+    /// hardware trace [default: by the events]
+    #[arg(short, long, value_name = "PAGES[,PAGES]", value_parser = ring_sizes)]
+    pub(super) mmap_pages: Option<[Option<u64>; 2]>,
 
     /// Take each record from its ring at once
     #[arg(long)]
@@ -261,6 +287,20 @@ pub(super) struct SampleFlags {
     /// Leave out the BPF programs that are loaded
     #[arg(long, help_heading = "Other records")]
     pub(super) no_bpf_event: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Intel PT and BTS")]
+pub(super) struct TraceFlags {
+    /// Keep only the latest SIZE bytes of the trace at each SIGUSR2; with e, at the end too
+    #[arg(short = 'S', long, value_name = "[e][SIZE]", value_parser = snapshots)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    pub(super) snapshot: Option<Snapshots>,
+
+    /// Put the latest SIZE bytes in each sample of the group that intel_pt leads [default: 4K]
+    #[arg(long, value_name = "SIZE", value_parser = sample_size)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    pub(super) aux_sample: Option<u32>,
 }
 
 #[derive(clap::Args)]
@@ -358,6 +398,35 @@ fn size(text: &str) -> Result<u64> {
     let size = parse_size::Config::new().with_binary().parse_size(text.trim())?;
     ensure!(size > 0, "it cannot be 0");
     Ok(size)
+}
+
+/// As in perf, one may be in hex, and 0 leaves the choice to adit.
+fn trace_size(text: &str) -> Result<Option<u64>> {
+    Ok(match text.strip_prefix("0x") {
+        Some(digits) => Some(u64::from_str_radix(digits, 16)?).filter(|&size| size > 0),
+        None if matches!(text, "" | "0") => None,
+        None => Some(size(text)?),
+    })
+}
+
+fn snapshots(text: &str) -> Result<Snapshots> {
+    let size = trace_size(text.strip_prefix('e').unwrap_or(text))?;
+    Ok(Snapshots { size, at_exit: text.starts_with('e') })
+}
+
+fn sample_size(text: &str) -> Result<u32> {
+    /// Twice the least distance between PSBs, so that a sample has one to start from.
+    const USUAL: u64 = 4 << 10;
+    Ok(trace_size(text)?.unwrap_or(USUAL).try_into()?)
+}
+
+/// Either may be left out, as in `,64M`.
+fn ring_sizes(text: &str) -> Result<[Option<u64>; 2]> {
+    let Some((records, trace)) = text.split_once(',') else {
+        return Ok([Some(ring_size(text)?), None]);
+    };
+    let records = (!records.is_empty()).then(|| ring_size(records)).transpose()?;
+    Ok([records, Some(ring_size(trace)?)])
 }
 
 /// A number alone is pages.

@@ -6,7 +6,7 @@ use adit_analysis::Stacks;
 use adit_analysis::typed::Storer;
 use adit_capture::Consumer;
 use adit_capture::record::Recorder;
-use adit_perfdata::{Chain, Mode, Record, Sample};
+use adit_perfdata::{Chain, Mode, Record, Sample, TraceChunk};
 
 /// A recorder, with what turns hits into samples of tracepoints.
 pub(super) struct Hits<'a> {
@@ -34,6 +34,10 @@ impl Consumer for Hits<'_> {
 
     fn encoded(&mut self, records: &[u8]) -> io::Result<()> {
         self.recorder.encoded(records)
+    }
+
+    fn trace(&mut self, chunk: TraceChunk, parts: &[&[u8]]) -> io::Result<()> {
+        self.recorder.trace(chunk, parts)
     }
 
     fn is_full(&self) -> bool {

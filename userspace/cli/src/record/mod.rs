@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use adit_analysis::typed::Storer;
 use adit_analysis::{Stacks, Unwinder};
 use adit_capture::events::{BadEvent, Catalog, PerfEvent, Selection};
-use adit_capture::record::{Account, Recorder, Sampler, Unwind};
+use adit_capture::record::{Account, Recorder, Sampler, Trace, Unwind};
 use adit_capture::{Error, Limits, MappedFiles, Source, Summary};
 use adit_perfdata::{Record, Sample, SampleType};
 use adit_probe::{Probe, SyntaxError};
@@ -67,6 +67,7 @@ fn record(args: &Args) -> Result<ExitCode> {
     if !has_hits {
         args.probes.refuse_any()?;
     }
+    let trace = Trace::plan(&mut events, &sampling)?;
     if args.dry_run {
         return Ok(ExitCode::SUCCESS);
     }
@@ -77,7 +78,7 @@ fn record(args: &Args) -> Result<ExitCode> {
     let wanted = Wanted { tally: None, stacks: sampling.call_graph.is_some() };
     let (mut instruments, Legend { sites, opened, announcements }) =
         named.prepare(kernel, &mut target, wanted)?;
-    let mut sampler = Sampler::open(events, &sampling, coverage, &target)?;
+    let mut sampler = Sampler::open(events, trace, &sampling, coverage, &target)?;
     let (is_launched, plan) = (!args.target.command.is_empty(), sampler.plan());
     let session = instruments.session(target, vec![&mut sampler])?;
 
@@ -145,6 +146,14 @@ fn say_account(account: &Account, summary: &Summary) {
         let times = counted(account.throttled, "time");
         log::warn!("the kernel paused an event {times} for coming too fast; take fewer samples");
     }
+    if account.trace_gaps > 0 {
+        log::warn!(
+            "the trace has {} where it came faster than it could be written\n  \
+             raise its ring with -m ,SIZE, or trace less with --filter or -S",
+            counted(account.trace_gaps, "gap")
+        );
+    }
+    let trace = account.trace_bytes.map(|bytes| format!("{} of trace, ", counted(bytes, "byte")));
     let place = match (&account.path, account.files) {
         (None, _) => String::new(),
         (Some(path), 1) => format!(" to {}", path.display()),
@@ -155,8 +164,9 @@ fn say_account(account: &Account, summary: &Summary) {
     let passed_over = [(summary.filtered, "filtered"), (summary.skipped, "skipped")];
     let passed_over = passed_over.iter().filter(|(count, _)| *count > 0);
     say(format_args!(
-        "wrote {:.3} MB{place}: {}, {}{lost} lost",
+        "wrote {:.3} MB{place}: {}{}, {}{lost} lost",
         account.bytes as f64 / f64::from(1 << 20),
+        trace.unwrap_or_default(),
         counted(account.samples, "sample"),
         String::from_iter(passed_over.map(|(count, why)| format!("{count} {why}, "))),
     ));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use adit_capture::events::{BadEvent, Rate};
 use adit_capture::record::{
-    BuildIds, CallGraph, Output, Sampling, Storage, Switching, max_frequency,
+    BuildIds, CallGraph, Output, Sampling, Storage, Switching, Tracing, max_frequency,
 };
 use adit_perfdata::{AttrFlags as Flags, BranchType, ReadFormat, SampleType as Field};
 use adit_symbols::BuildIdCache;
@@ -34,6 +34,10 @@ impl Args {
             self.refuse_those_for_perf_events()?;
         }
         let (it, is_system_wide) = (&self.samples, self.target.is_system_wide());
+        if is_system_wide && self.target.per_thread {
+            return Err(BadEvent::Usage("--per-thread needs a command, -p or -t".into()));
+        }
+        let [ring_size, trace_ring_size] = it.mmap_pages.unwrap_or_default();
         let mask = |given| if let Some(Registers::Mask(mask)) = given { mask } else { 0 };
         let has_address = it.data || it.phys_data || it.data_page_size;
         let times = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
@@ -74,11 +78,19 @@ impl Args {
             registers: mask(it.intr_regs),
             user_registers: mask(it.user_regs),
             read_format: chosen([(it.running_time, times)]),
-            no_inherit: self.target.no_inherit || !self.target.tids.is_empty(),
+            no_inherit: self.target.no_inherit
+                || self.target.per_thread
+                || !self.target.tids.is_empty(),
+            is_per_thread: self.target.per_thread,
             clock: it.clockid.or(has_hits.then_some(CLOCK_MONOTONIC)),
             delay: Duration::from_millis(it.delay.into()),
-            ring_size: it.mmap_pages,
+            ring_size,
             is_unbuffered: it.no_buffering,
+            tracing: Tracing {
+                snapshots: self.trace.snapshot,
+                sample_size: self.trace.aux_sample,
+                ring_size: trace_ring_size,
+            },
         })
     }
 
@@ -88,6 +100,7 @@ impl Args {
             ("-t", !target.tids.is_empty()),
             ("-C", target.cpu.is_some()),
             ("-i", target.no_inherit),
+            ("--per-thread", target.per_thread),
             ("-D", samples.delay > 0),
             ("-k", samples.clockid.is_some_and(|clock| clock != CLOCK_MONOTONIC)),
         ];

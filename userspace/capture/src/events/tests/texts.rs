@@ -81,7 +81,7 @@ fn a_mistake_has_a_caret_under_it() {
         ("cpu/", "by-mask/", "needs a value for `umask`"),
         ("cpu/mem-loads,", "cycles/", "a second event"),
         ("", "gpu/event=1/", "similar: cpu"),
-        ("", "intel_pt//u", "its PMUs: cpu, odd, uncore_imc_2"),
+        ("", "cs_etm//u", "its PMUs: cpu, odd, uncore_imc_2"),
         ("odd/", "far=1/", "cannot follow sysfs's format"),
         ("odd/", "bad/", "cannot follow sysfs's definition"),
         ("mem:", "here", "expected a number"),
