@@ -1,4 +1,4 @@
-//! From the ring to the file, and from there to perf.
+//! From the ring to the file, and from there to perf and adit.
 
 use std::fs::File;
 
@@ -23,6 +23,15 @@ fn call() -> Vec<u8> {
     let (psb_end, mode_64, enable, disable) = ([0x02, 0x23], [0x99, 0x01], [0xd1], [0x01]);
     let address = function("nothing")[0].to_le_bytes();
     [&PSB[..], &psb_end, &mode_64, &enable, &address, &disable].concat()
+}
+
+/// Checks that perf and adit both find a branch with these `fields`.
+#[track_caller]
+fn assert_decoded(Traced { file, .. }: &Traced, fields: &str, branch: &str) {
+    let line = format!("script --itrace=be --ns -F {fields}");
+    file.assert_perf_shows(&line, &[branch]);
+    let own = crate::record::squeezed(&file.adit(&line));
+    assert!(own.contains(branch), "no {branch:?} in:\n{own}");
 }
 
 #[test]
@@ -97,7 +106,7 @@ fn a_gap_is_reported_and_is_in_the_file() {
 }
 
 #[test]
-fn perf_decodes_what_is_recorded() {
+fn what_is_recorded_can_be_decoded() {
     require!("perf", "nm");
     let [nothing, main] = ["nothing", "main"].map(|name| function(name)[0]);
     // perf leaves out the last record of a chunk.
@@ -111,13 +120,13 @@ fn perf_decodes_what_is_recorded() {
         let traced = Traced::on("").fed(&trace, trace.len());
         traced.run(&format!("--per-thread {flags}")).assert_exit(0);
         let line = format!("patient {branch}");
-        traced.file.assert_perf_shows("script --itrace=be -F comm,ip,sym,addr", &[&line]);
+        assert_decoded(&traced, "comm,ip,sym,addr", &line);
         traced.file.assert_perf_shows("buildid-list", &["patient", "libc.so", "[vdso]"]);
     }
 }
 
 #[test]
-fn perf_gives_a_cpus_trace_to_the_thread_that_was_there() {
+fn a_cpus_trace_goes_to_the_thread_that_was_there() {
     require!("perf", "nm");
     const TSC: [u8; 8] = *b"\x19unknown";
     let trace = [&PSB[..], &TSC, &call()[PSB.len()..]].concat();
@@ -141,7 +150,7 @@ fn perf_gives_a_cpus_trace_to_the_thread_that_was_there() {
         "patient [000] {seconds}.{rest:09}: 0 [unknown] => {:x} nothing",
         function("nothing")[0]
     );
-    traced.file.assert_perf_shows("script --itrace=be --ns -F comm,cpu,time,ip,sym,addr", &[&line]);
+    assert_decoded(&traced, "comm,cpu,time,ip,sym,addr", &line);
 }
 
 #[test]

@@ -11,6 +11,7 @@
 //! [`Recorder`] is its [`Consumer`](crate::Consumer).
 
 mod builds;
+mod control;
 mod kernel;
 mod machine;
 mod output;

@@ -138,9 +138,9 @@ impl Recorder {
             preamble: 0,
             round: (Instant::now(), 0),
         };
-        plan.track()?;
+        plan.control.track()?;
         recorder.describe_present().map_err(Error::Output)?;
-        plan.begin().map(|()| recorder)
+        plan.control.begin().map(|()| recorder)
     }
 
     /// Adds a sample of one of the other events, by its index among them.

@@ -2,8 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::{Arc, Mutex};
-use std::thread;
+use std::sync::Arc;
 use std::time::Duration;
 
 use adit_perfdata::{
@@ -12,6 +11,7 @@ use adit_perfdata::{
 };
 use adit_pt::Settings;
 
+use super::control::Control;
 use super::present::Present;
 use super::rings::{self, Mapped};
 use super::trace::Reader;
@@ -19,7 +19,6 @@ use super::{CallGraph, Sampling, Trace, ring_size};
 use crate::error::Doing;
 use crate::events::{Coverage, Opened, PerfEvent, Tasks, online_cpus};
 use crate::kernel::perf_ring::PerfRing;
-use crate::mappings::lock;
 use crate::merge::Merge;
 use crate::ring::Queue;
 use crate::{Consumer, Error, Source, Summary, Tap, Target};
@@ -50,7 +49,7 @@ pub struct Plan {
     pub(super) unwinds: bool,
     /// What the decoder of a hardware trace has to be told.
     pub(super) trace: Option<(Settings, Vec<IdPlace>)>,
-    switches: Arc<Switches>,
+    pub(super) control: Arc<Control>,
 }
 
 enum Rings {
@@ -62,23 +61,6 @@ enum Rings {
 
 /// A ring whose records' times can be told.
 struct Timed(PerfRing, Arc<Header>);
-
-struct Switches {
-    opened: Opened,
-    /// The indices of the events that are started before the present is described.
-    early: Vec<usize>,
-    /// Whether the command's exec enables any other side band, and the rest unless there is a delay.
-    awaits_exec: bool,
-    delay: Duration,
-    state: Mutex<State>,
-}
-
-#[derive(PartialEq)]
-enum State {
-    Waiting,
-    Running,
-    Stopped,
-}
 
 impl Sampler {
     /// Opens `events` on `coverage`, which is of `target`. There may be none: probes need the side
@@ -144,10 +126,9 @@ impl Sampler {
             )),
             false => Rings::Apart(rings),
         };
-        let (delay, state) = (sampling.delay, Mutex::new(State::Waiting));
-        let switches = Arc::new(Switches { opened, early, awaits_exec, delay, state });
+        let control = Arc::new(Control::new(opened, early, awaits_exec, sampling.delay));
         let notes = trace.as_ref().map(|trace| (trace.settings.clone(), places));
-        let plan = Plan { opened: header, stored, present, unwinds, trace: notes, switches };
+        let plan = Plan { opened: header, stored, present, unwinds, trace: notes, control };
         Ok(Self { plan, wakers, rings, trace, lost: 0 })
     }
 
@@ -157,15 +138,15 @@ impl Sampler {
     }
 
     fn drain_trace(&mut self, consumer: &mut dyn Consumer, is_last: bool) -> io::Result<()> {
-        let switch = |counters: &[usize], on| self.plan.switches.switch(counters, on);
-        self.trace.as_mut().map_or(Ok(()), |trace| trace.drain(consumer, &switch, is_last))
+        let control = &self.plan.control;
+        self.trace.as_mut().map_or(Ok(()), |trace| trace.drain(consumer, control, is_last))
     }
 
     /// Records of how many samples of each event found no room. A ring tells of a loss only once
     /// it has room again, and not whose it was.
     fn losses(&mut self) -> io::Result<Vec<u8>> {
         let mut pen = Pen::new(ByteOrder::Native);
-        for counter in &self.plan.switches.opened.counters {
+        for counter in &self.plan.control.opened.counters {
             if let lost @ 1.. = counter.read()?.lost {
                 let origin = Origin { id: counter.id, ..Origin::default() };
                 let attr = &self.plan.opened.events[counter.event].attr;
@@ -174,28 +155,6 @@ impl Sampler {
             }
         }
         Ok(pen.written)
-    }
-}
-
-impl Plan {
-    /// Starts the side band, so that nothing falls between it and a description of the present.
-    pub(super) fn track(&self) -> Result<(), Error> {
-        let Switches { opened, early, .. } = &*self.switches;
-        let mut own = opened.counters.iter().filter(|counter| early.contains(&counter.event));
-        own.try_for_each(|counter| counter.switch(true)).doing("start the events")
-    }
-
-    /// Starts the rest, now or after the delay.
-    pub(super) fn begin(self) -> Result<(), Error> {
-        let switches = self.switches;
-        if switches.delay.is_zero() {
-            return switches.start();
-        }
-        let later = move || {
-            thread::sleep(switches.delay);
-            switches.start().unwrap_or_else(|error| log::error!("{error}"));
-        };
-        thread::Builder::new().spawn(later).map(drop).doing("start a thread")
     }
 }
 
@@ -250,7 +209,7 @@ fn describe(event: &PerfEvent, ids: Vec<u64>) -> Result<Event, Error> {
 
 impl Source for Sampler {
     fn tap(&self) -> Arc<dyn Tap> {
-        self.plan.switches.clone()
+        self.plan.control.clone()
     }
 
     fn wakers(&self) -> Vec<BorrowedFd<'_>> {
@@ -289,31 +248,6 @@ impl Source for Sampler {
 
     fn summary(&self) -> io::Result<Summary> {
         Ok(Summary { lost: self.lost, ..Summary::default() })
-    }
-}
-
-impl Switches {
-    fn start(&self) -> Result<(), Error> {
-        let mut state = lock(&self.state);
-        if *state == State::Stopped {
-            return Ok(());
-        }
-        *state = State::Running;
-        if self.awaits_exec && self.delay.is_zero() { Ok(()) } else { self.opened.enable() }
-    }
-
-    /// Starts or stops the counters with these indices, but starts none outside of the run.
-    fn switch(&self, counters: &[usize], on: bool) -> io::Result<()> {
-        let state = lock(&self.state);
-        let mut counters = counters.iter().filter(|_| !on || *state == State::Running);
-        Ok(counters.try_for_each(|&index| self.opened.counters[index].switch(on))?)
-    }
-}
-
-impl Tap for Switches {
-    fn stop(&self) -> io::Result<()> {
-        *lock(&self.state) = State::Stopped;
-        self.opened.disable().map_err(io::Error::other)
     }
 }
 

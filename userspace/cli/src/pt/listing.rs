@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use adit_perfdata::Words;
-use adit_pt::{BadPacket, Ip, Packet, Packets, Settings, Tracer};
+use adit_pt::{BadPacket, Ip, Packet, Packets, Settings, Tracer, bts};
 use adit_value::columns;
 
 use crate::recorded::words::{hex, shown};
@@ -12,8 +12,6 @@ use crate::recorded::words::{hex, shown};
 const BATCH: usize = 64 << 10;
 /// The PADs after a packet share its line, until that has this many bytes.
 const PADDED: usize = 8;
-/// The bytes of one of BTS's records.
-pub(super) const BRANCH_SIZE: usize = 24;
 
 /// The names of PT's words, of which BTS has the first five and `Snapshot mode`.
 const WORDS: [&str; 17] = [
@@ -75,8 +73,8 @@ pub(crate) fn write(
     writeln!(out, ". ... Intel {name} data: size {} bytes", bytes.len())?;
     let (mut text, mut bad) = (Vec::new(), 0);
     if tracer == Tracer::Bts {
-        for (index, record) in bytes.chunks(BRANCH_SIZE).enumerate() {
-            begin_line(index * BRANCH_SIZE, record, BRANCH_SIZE, &mut text);
+        for (index, record) in bytes.chunks(bts::RECORD).enumerate() {
+            begin_line(index * bts::RECORD, record, bts::RECORD, &mut text);
             match branch(record) {
                 Some((from, to, true)) => writeln!(text, "{from:x} -> {to:x} pred")?,
                 Some((from, to, false)) => writeln!(text, "{from:x} -> {to:x} miss")?,

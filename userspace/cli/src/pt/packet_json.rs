@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use adit_pt::{BadPacket, Packet, Packets, Tracer};
+use adit_pt::{BadPacket, Packet, Packets, Tracer, bts};
 use adit_value::columns;
 
-use super::listing::{BRANCH_SIZE, branch, letter, spill, stored_bits};
+use super::listing::{branch, letter, spill, stored_bits};
 
 /// Objects in the making. No name or text of theirs needs escaping.
 #[derive(Default)]
@@ -26,8 +26,8 @@ pub(super) fn write(
 ) -> io::Result<u64> {
     let (mut objects, mut bad, end) = (Objects::default(), 0, format!("{labels}}}\n"));
     if tracer == Tracer::Bts {
-        for (index, record) in bytes.chunks(BRANCH_SIZE).enumerate() {
-            let object = objects.begin(index * BRANCH_SIZE);
+        for (index, record) in bytes.chunks(bts::RECORD).enumerate() {
+            let object = objects.begin(index * bts::RECORD);
             match branch(record) {
                 Some((from, to, is_predicted)) => {
                     object.word("packet", "branch").hex("from", from).hex("to", to);

@@ -3,6 +3,7 @@
 mod args;
 mod hits;
 mod settings;
+mod values;
 
 use std::io;
 use std::process::ExitCode;
@@ -18,8 +19,8 @@ use adit_symbols::Arch;
 use anyhow::Result;
 
 pub(crate) use self::args::Args;
-use self::args::Registers;
 use self::hits::Hits;
+use self::values::Registers;
 use crate::instruments::{Legend, Named};
 use crate::live::exit_code;
 use crate::messages::{counted, say};
@@ -28,7 +29,7 @@ use crate::{objects, stdout};
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     if [args.samples.intr_regs, args.samples.user_regs].contains(&Some(Registers::Question)) {
-        say(args::register_list());
+        say(values::register_list());
         return Ok(ExitCode::SUCCESS);
     }
     if args.quiet {

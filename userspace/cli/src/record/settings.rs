@@ -11,7 +11,8 @@ use adit_symbols::BuildIdCache;
 use anyhow::Result;
 use nix::libc::CLOCK_MONOTONIC;
 
-use super::args::{Args, FileFlags, Registers, SampleFlags, TargetFlags};
+use super::args::{Args, FileFlags, SampleFlags, TargetFlags};
+use super::values::Registers;
 use crate::messages::say;
 use crate::subject::Subject;
 

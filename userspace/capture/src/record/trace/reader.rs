@@ -5,18 +5,16 @@ use std::io;
 use std::os::fd::BorrowedFd;
 
 use adit_perfdata::{IdPlace, TraceChunk};
-use adit_pt::{Settings, Tracer};
+use adit_pt::{Settings, Tracer, bts};
 
 use super::{Snapshots, Trace};
 use crate::Consumer;
 use crate::events::Counter;
 use crate::kernel::aux_ring::AuxRing;
 use crate::kernel::perf_ring::PerfRing;
+use crate::record::control::Control;
 use crate::record::rings::Mapped;
 use crate::record::signal::Listener;
-
-/// The bytes of one of BTS's records.
-const BRANCH_SIZE: usize = 24;
 
 pub(crate) struct Reader {
     /// Complete, now that the rings have told the time.
@@ -85,32 +83,32 @@ impl Reader {
         if let Mode::Snapshots { signals, .. } = &self.mode { signals.waker() } else { None }
     }
 
-    /// Passes on what is due. `switch` starts or stops the counters with some indices.
+    /// Passes on what is due.
     pub(crate) fn drain(
         &mut self,
         consumer: &mut dyn Consumer,
-        switch: &dyn Fn(&[usize], bool) -> io::Result<()>,
+        control: &Control,
         is_last: bool,
     ) -> io::Result<()> {
-        let unit = if self.settings.tracer == Tracer::Bts { BRANCH_SIZE } else { 1 };
+        let unit = if self.settings.tracer == Tracer::Bts { bts::RECORD } else { 1 };
         match &mut self.mode {
             Mode::Whole => self.rings.iter_mut().try_for_each(|ring| {
                 let is_busy = ring.empty(consumer, unit)?;
                 // The kernel stops an event whose ring is full, and may do so only after this has
                 // made room.
                 let may_be_stopped = std::mem::replace(&mut ring.was_busy, is_busy) || is_busy;
-                if may_be_stopped { switch(&ring.counters, true) } else { Ok(()) }
+                if may_be_stopped { control.switch(&ring.counters, true) } else { Ok(()) }
             }),
             Mode::Snapshots { wanted, signals, are_any } => {
                 signals.rearm();
                 if signals.is_signalled() || is_last && wanted.at_exit {
                     *are_any = true;
-                    self.rings.iter().try_for_each(|ring| switch(&ring.counters, false))?;
+                    self.rings.iter().try_for_each(|ring| control.switch(&ring.counters, false))?;
                     for ring in &mut self.rings {
                         // SAFETY: its counters have just been stopped.
                         unsafe { ring.snapshot(consumer, wanted.size, unit) }?;
                     }
-                    self.rings.iter().try_for_each(|ring| switch(&ring.counters, true))?;
+                    self.rings.iter().try_for_each(|ring| control.switch(&ring.counters, true))?;
                 } else if is_last && !*are_any {
                     log::warn!("no snapshot was taken: SIGUSR2 asks for one, and -Se for a last");
                 }
