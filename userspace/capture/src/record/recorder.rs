@@ -213,7 +213,7 @@ impl Recorder {
             Record::LostSamples(count) => self.account.lost += count,
             Record::Throttle { is_stopped, .. } => self.account.throttled += u64::from(is_stopped),
             Record::Aux { flags, .. } => {
-                self.account.trace_gaps += u64::from(flags & TRACE_GAP != 0)
+                self.account.trace_gaps += u64::from(flags & TRACE_GAP != 0);
             }
             _ => {
                 self.present.follow(&record);
