@@ -18,7 +18,7 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Count and time the calls of each function, or print them one by one
-    Calls(calls::Args),
+    Calls(Box<calls::Args>),
     /// Print the packets of a recording's trace, or of a raw dump of one
     Packets(packets::Args),
 }

@@ -134,6 +134,7 @@ fn common_terms_and_modifiers_are_kept_for_the_recorder() {
         branch_type: branch_types("k,any").ok(),
         sample_read: true,
         most_precise: true,
+        config_bits: 0xf_0000_ffff, // event and umask
         ..Terms::default()
     };
     assert_eq!((&*event.name, &event.terms, event.attr.precise_ip()), ("a,b:c", &terms, 3));
