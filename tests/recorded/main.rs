@@ -24,6 +24,7 @@ mod diff;
 mod events;
 mod formats;
 mod inspect;
+mod pt;
 mod pt_packets;
 mod record;
 mod record_probes;

@@ -178,7 +178,7 @@ impl Trace<'_> {
         if options.bts {
             return (2, [&common[..], &[is_snapshot]].concat());
         }
-        let switches = options.cpus.map_or(0, |_| if options.cpu_wide { 2 } else { 3 });
+        let switches = options.cpus.map_or(0, |_| if options.cpu_wide { 3 } else { 2 });
         let modes = [TSC, NORETCOMP, switches, is_snapshot, options.cpus.is_some().into()];
         let timing = [MTC, 0xf << MTC_PERIOD_SHIFT, CTC_RATIO.0, CTC_RATIO.1, CYC];
         let (filter_len, has_event_trace) = (0, 0);

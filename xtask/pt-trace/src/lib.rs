@@ -32,6 +32,7 @@ mod machine;
 mod options;
 mod packet;
 mod pt;
+mod raw;
 mod ring;
 mod run;
 mod sideband;
@@ -39,5 +40,6 @@ mod trace;
 mod tracer;
 
 pub use self::options::{Options, Timing};
+pub use self::raw::build_libipt_decoder;
 pub use self::run::Run;
 pub use self::trace::Trace;
