@@ -9,6 +9,7 @@
 //! assert_eq!(file.adit("script --itrace=b"), file.perf("script --itrace=b"));
 //! ```
 
+mod flow;
 mod peers;
 mod truth;
 
@@ -28,7 +29,9 @@ pub(crate) static PYTHON: LazyLock<Run> =
     LazyLock::new(|| follow(command("/usr/bin/python3", &["-IS", "-c", "print(sorted('adit'))"])));
 /// Throws a C++ exception through a function.
 pub(crate) static THROWER: LazyLock<Run> = LazyLock::new(|| {
-    let program = Program::from_source("thrower.cpp", "g++").flags(&["-O2", "-static"]);
+    // To link with the shared libstdc++ takes a million instructions.
+    let flags = ["-O2", "-static-libstdc++", "-static-libgcc"];
+    let program = Program::from_source("thrower.cpp", "g++").flags(&flags);
     follow(command(program.build(), &[]))
 });
 /// Three threads, and a child that executes a program. It takes a signal and jumps out of a fault.

@@ -3,8 +3,8 @@
 use tempfile::TempDir;
 
 use super::truth::{
-    PARTIAL, Reader, SCHEDULED, WHOLE, assert_finds_every_branch, assert_finds_every_instruction,
-    assert_same, hex,
+    BEYOND_PERF, PARTIAL, Reader, SCHEDULED, WHOLE, assert_finds_every_instruction, assert_same,
+    branches, hex,
 };
 use super::{FAMILY, PYTHON, SORT, options, traced};
 use crate::support::{command, require, stdout_of};
@@ -30,9 +30,17 @@ fn perf_finds_what_snapshots_and_samples_have() {
 }
 
 #[test]
-fn perf_finds_every_branch_of_bts() {
+fn perf_finds_every_branch_of_bts_but_the_last_of_each_buffer() {
     require!("valgrind", "perf");
-    assert_finds_every_branch(PERF, &FAMILY, "--bts");
+    let stats = traced(&FAMILY, "--bts").perf("report --stats");
+    let buffers = stats.split(" AUXTRACE events:").nth(1).unwrap().split_whitespace().next();
+    let mut missed = 0;
+    for [found, truth] in branches(PERF, &FAMILY, "--bts") {
+        let mut rest = truth.iter();
+        assert!(found.iter().all(|branch| rest.any(|it| it == branch)));
+        missed += truth.len() - found.len();
+    }
+    assert!(missed <= buffers.unwrap().parse().unwrap(), "{missed} were missed");
 }
 
 #[test]
@@ -40,7 +48,7 @@ fn libipt_finds_every_instruction_and_block() {
     require!("valgrind", "g++", "/usr/bin/python3", "/usr/include/intel-pt.h");
     let folder = TempDir::new().unwrap();
     let decoder = pt_trace::build_libipt_decoder(folder.path()).unwrap();
-    for (run, flags) in WHOLE.into_iter().chain([(&PYTHON, "")]) {
+    for (run, flags) in WHOLE.into_iter().chain(BEYOND_PERF).chain([(&PYTHON, "")]) {
         let options = options(flags);
         let trace = run.trace(&options);
         let tid = trace.threads().next().unwrap();

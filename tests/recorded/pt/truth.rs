@@ -21,9 +21,12 @@ pub(super) static WHOLE: [Case; 11] = [
     (&GZIP, "--timing cyc --overflows 5000 --noretcomp"),
     (&THROWER, ""),
     (&THROWER, "--noretcomp --interrupts 100"),
-    (&THROWER, "--timing cyc --psb-period 0 --deferred-tips"),
+    (&THROWER, "--psb-period 0 --deferred-tips"),
     (&THROWER, "--timing tsc --deferred-tips --long-tnts"),
 ];
+
+/// perf loses the flow where a CYC packet comes between a TNT and the TIP that waited for it.
+pub(super) static BEYOND_PERF: [Case; 1] = [(&THROWER, "--timing cyc --deferred-tips")];
 
 /// Traces that take their sideband to make sense of.
 pub(super) static SCHEDULED: [Case; 4] = [
@@ -72,9 +75,9 @@ pub(super) fn assert_finds_every_instruction(read: Reader, cases: &[Case]) {
     }
 }
 
-/// Those in and out of the kernel have 0 at one end, and are passed over.
+/// For each thread, the branches within user space that are found, and the true ones.
 #[track_caller]
-pub(super) fn assert_finds_every_branch(read: Reader, run: &Run, flags: &str) {
+pub(super) fn branches(read: Reader, run: &Run, flags: &str) -> Vec<[Vec<(u64, u64)>; 2]> {
     let mut found = BTreeMap::<u32, Vec<_>>::new();
     for line in read(&traced(run, flags), "script --itrace=be -F tid,ip,addr").lines() {
         let mut words = line.split_ascii_whitespace();
@@ -89,10 +92,7 @@ pub(super) fn assert_finds_every_branch(read: Reader, run: &Run, flags: &str) {
     let options = options(flags);
     let trace = run.trace(&options);
     assert_same(&Vec::from_iter(found.keys().copied()), &Vec::from_iter(trace.threads()), flags);
-    for (tid, found) in found {
-        let truth = Vec::from_iter(trace.branches(tid));
-        assert_same(&found, &truth, &format!("thread {tid} with `{flags}`"));
-    }
+    found.into_iter().map(|(tid, found)| [found, trace.branches(tid).collect()]).collect()
 }
 
 /// Shows the first difference, and not millions of items.
@@ -103,7 +103,7 @@ pub(super) fn assert_same<T: PartialEq + Debug>(found: &[T], expected: &[T], wha
         [found, expected].map(|all| &all[same.saturating_sub(3)..all.len().min(same + 3)]);
     assert!(
         found == expected,
-        "{what}: {} items for {}, and after {same}\n   found {found_there:#x?}\nexpected {expected_there:#x?}",
+        "{what}: {} items for {}, and after {same}\n   found {found_there:x?}\nexpected {expected_there:x?}",
         found.len(),
         expected.len(),
     );

@@ -1,6 +1,7 @@
 // Decodes a raw trace with libipt.
 //
 //     ipt instructions|blocks|count TRACE [ADDRESS SIZE OFFSET FILE]...
+//     ipt version
 //
 // `instructions` prints the address of each. `blocks` prints the first address, the last and the
 // number of instructions of each block. `count` prints the sum of those, and the seconds it took.
@@ -98,6 +99,11 @@ static double now(void) {
 }
 
 int main(int argc, char **argv) {
+    if (argc == 2 && strcmp(argv[1], "version") == 0) {
+        struct pt_version version = pt_library_version();
+        printf("%d.%d.%d\n", version.major, version.minor, version.patch);
+        return 0;
+    }
     if (argc < 3 || argc % 4 != 3) {
         fputs("usage: ipt instructions|blocks|count TRACE [ADDRESS SIZE OFFSET FILE]...\n", stderr);
         return 2;

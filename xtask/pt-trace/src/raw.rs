@@ -25,7 +25,9 @@ impl Trace<'_> {
                 Action::Exec { .. } => args.truncate(1),
                 Action::Map(mapping) => {
                     let (start, end) = (mapping.addresses.start, mapping.addresses.end);
-                    args.extend([start, end - start, mapping.offset].map(|it| it.to_string().into()));
+                    args.extend(
+                        [start, end - start, mapping.offset].map(|it| it.to_string().into()),
+                    );
                     args.push(mapping.path.clone().into());
                 }
                 _ => {}

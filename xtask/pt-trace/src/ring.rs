@@ -20,6 +20,8 @@ pub(crate) struct Ring<'a> {
     pub(crate) spans: Vec<Span>,
     /// The offset of each PSB, and the index of the first span after it.
     psbs: Vec<(usize, usize)>,
+    /// The first span of the last snapshot or sample.
+    kept_from: usize,
     /// How much of it AUX records have announced, and how much has been copied out.
     pub(crate) announced: usize,
     pub(crate) copied: usize,
@@ -34,6 +36,7 @@ impl<'a> Ring<'a> {
             tracer: if options.bts { Box::new(Bts::default()) } else { Box::new(Pt::new(options)) },
             spans: Vec::new(),
             psbs: Vec::new(),
+            kept_from: 0,
             announced: 0,
             copied: 0,
             snapshots: 0,
@@ -55,7 +58,9 @@ impl<'a> Ring<'a> {
         let start = self.len().saturating_sub(len);
         let psb = self.psbs.partition_point(|(offset, _)| *offset < start);
         if let Some(&(_, first)) = self.psbs.get(psb) {
-            self.spans[first..].iter_mut().for_each(|span| span.is_kept = true);
+            // A decoder does not go back to before a part that it has had.
+            self.kept_from = self.kept_from.max(first);
+            self.spans[self.kept_from..].iter_mut().for_each(|span| span.is_kept = true);
         }
         start..self.len()
     }
