@@ -11,6 +11,7 @@ mod memory;
 mod overhead;
 mod probe;
 mod process;
+mod pt;
 mod record;
 mod recorded;
 mod report;
@@ -51,9 +52,12 @@ pub(crate) struct Options {
     /// A folder with fp.data, zstd.data, dwarf.data and trace.data, for `recorded` to read
     #[arg(long, value_name = "DIR")]
     recordings: Option<PathBuf>,
+    /// The user has built all that is needed, so that root need not
+    #[arg(long, hide = true)]
+    built: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Measure {
     /// Added time per hit, over the exported functions of a library
     Library,
@@ -81,6 +85,8 @@ enum Measure {
     Recorded,
     /// Time of stat around a command that does nothing
     Stat,
+    /// Speed of decoding Intel PT beside libipt and perf, and the heap that it takes
+    Pt,
 }
 
 /// What every measure works with.
@@ -124,6 +130,9 @@ pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
         [] => Measure::value_variants(),
         chosen => chosen,
     };
+    if measures.contains(&Measure::Pt) && !options.built {
+        pt::build_counter(sh)?;
+    }
     if !host::is_root() {
         let paths = [("--adit", Some(adit)), ("--vmlinux", vmlinux), ("--recordings", recordings)];
         return rerun_as_root(sh, paths, measures, options.quick);
@@ -147,6 +156,7 @@ pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
             Measure::Memory => memory::measure(&bench)?,
             Measure::Resolve => resolve::measure(&bench, vmlinux.as_deref())?,
             Measure::Stat => stat::measure(&bench)?,
+            Measure::Pt => pt::measure(&bench)?,
             Measure::Attach => attach::measure(&bench)?,
             Measure::Record => record::measure(&bench)?,
             Measure::Recorded => recorded::measure(&bench, recordings.as_deref())?,
@@ -164,7 +174,7 @@ fn rerun_as_root(
     quick: bool,
 ) -> Result<()> {
     let xtask = host::as_root(sh, "env").arg(format!("PATH={}", sh.var("PATH")?));
-    let bench = xtask.arg(env::current_exe()?).arg("bench");
+    let bench = xtask.arg(env::current_exe()?).args(["bench", "--built"]);
     let paths = paths.into_iter().filter_map(|(flag, path)| Some([flag.into(), path?]));
     let bench = bench.args(paths.flatten());
     Ok(bench.args(quick.then_some("--quick")).args(measures.iter().copied().map(name)).run()?)
