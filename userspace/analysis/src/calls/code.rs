@@ -28,6 +28,8 @@ pub(super) enum Role {
     Cold,
     /// It binds a PLT's entry, and then jumps to the function that was meant.
     Resolver,
+    /// A signal's handler returns to its start.
+    Restorer,
     Setjmp,
     /// It ends with a jump to one of its callers.
     Unwinder,
@@ -104,6 +106,8 @@ impl Role {
             Self::Cold
         } else if starts(&["_dl_runtime_"]) {
             Self::Resolver
+        } else if starts(&["__restore_rt"]) {
+            Self::Restorer
         } else if name.contains("setjmp") {
             Self::Setjmp
         } else if starts(&["_Unwind_"]) || name.contains("longjmp") {

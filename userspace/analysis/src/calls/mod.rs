@@ -139,7 +139,7 @@ pub struct Summary {
 
 /// What a replay must [decode](Replay::decode) for [`follow`].
 pub fn itrace() -> Itrace {
-    Itrace { branches: true, ..Itrace::default() }
+    Itrace { branches: true, timestamps: true, ..Itrace::default() }
 }
 
 /// Follows all calls. Those of functions that `filter` hides still count for their callers, and

@@ -160,7 +160,7 @@ impl Worker for Sorter<'_, '_> {
                 }
                 continue;
             };
-            let Traced { ip, target: to, time, cpu, .. } = *traced;
+            let Traced { ip, target: to, time, timestamp, cpu, .. } = *traced;
             let (view, is_allowed) = threads[item.thread_index];
             let [source, target] = [ip, to].map(|at| self.site(item.thread, view, at));
             let kind = Kind::of(traced.flags, source, target);
@@ -171,7 +171,7 @@ impl Worker for Sorter<'_, '_> {
                 source,
                 target,
                 len: traced.len,
-                time,
+                time: time.min(timestamp),
                 instructions: traced.executed,
                 follows_pause: kind == Kind::Begin,
                 is_chosen: is_allowed && self.filter.allows_cpu(cpu),

@@ -133,9 +133,10 @@ impl Stack {
         let is_retpoline = self.frames.pop_if(|top| top.what == What::Passage && !awaits(top));
         let (call, is_expected) = (self.call_of_top(), self.frames.last().is_some_and(awaits));
         let is_open_ended = self.frames.last().is_none_or(|top| top.back.is_none());
+        let leaves = || next.target.role == Role::Restorer || self.is_elsewhere(next.target);
         if is_expected {
             self.unwind(call, Ending::Returned, books);
-        } else if is_retpoline.is_some() && !(is_open_ended && self.is_elsewhere(next.target)) {
+        } else if is_retpoline.is_some() && !(is_open_ended && leaves()) {
             self.jump(next, books);
         } else if is_open_ended {
             self.unwind(call, Ending::Returned, books);

@@ -52,6 +52,8 @@ pub struct Itrace {
     pub is_timeless: bool,
     /// Whether samples say how deep in calls they are.
     pub depths: bool,
+    /// Whether they have the latest timestamp.
+    pub timestamps: bool,
 }
 
 /// How far apart samples of instructions are. With 0, every instruction has one.
@@ -105,6 +107,7 @@ impl Default for Itrace {
             skip: 0,
             is_timeless: false,
             depths: false,
+            timestamps: false,
         }
     }
 }

@@ -117,7 +117,10 @@ impl Lane {
                     self.count_cycles(cycles);
                     self.set_time(time.max(self.floor), &sampler.trace);
                 }
-                Step::Clock { tsc, .. } => self.pacer.set_clock(tsc, done, self.next.is_some()),
+                Step::Clock { tsc, .. } => {
+                    self.pattern.timestamp = sampler.trace.setup.settings.clock.time(tsc);
+                    self.pacer.set_clock(tsc, done, self.next.is_some());
+                }
                 Step::Untaken { cycles, .. } if self.pacer.due == done + 1 => {
                     self.count_cycles(cycles);
                     self.counted = done + 1;

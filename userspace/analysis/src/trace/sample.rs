@@ -14,6 +14,9 @@ const BATCH: usize = 1024;
 pub struct Traced {
     /// When, or 0 if the trace does not tell.
     pub time: u64,
+    /// The latest timestamp that had been read, if those were asked for. `time` is earlier until
+    /// that takes effect, and later where it is a guess.
+    pub timestamp: u64,
     /// Where, or 0 if the trace begins.
     pub ip: RuntimeAddress,
     /// Where it branched to, or 0.
@@ -99,6 +102,7 @@ pub(crate) struct Detail {
 impl Traced {
     pub(super) const BLANK: Self = Self {
         time: 0,
+        timestamp: 0,
         ip: RuntimeAddress(0),
         target: RuntimeAddress(0),
         mode: Mode::Unknown,

@@ -154,11 +154,12 @@ impl Host for Recorder<'_> {
     fn event(&mut self, event: &Event, at: &Moment) -> View {
         let done = at.instructions;
         match *event {
-            Event::Time { .. } | Event::Untaken { .. } if !self.has_period => return View::Same,
-            Event::Time { tsc } => {
+            Event::Time { tsc } if self.has_period || self.trace.setup.itrace.timestamps => {
                 self.steps.all.push(Step::Clock { done, tsc });
                 return View::Same;
             }
+            Event::Time { .. } => return View::Same,
+            Event::Untaken { .. } if !self.has_period => return View::Same,
             Event::Untaken { cycles } => {
                 let view = self.catch_up(at, done.saturating_sub(1));
                 self.steps.all.extend(cycles.map(|cycles| Step::Untaken { done, cycles }));

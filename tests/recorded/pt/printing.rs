@@ -1,0 +1,116 @@
+//! What `script`, `report` and `diff` print of a trace.
+
+use std::collections::BTreeMap;
+
+use super::truth::{assert_same, hex};
+use super::{FAMILY, SORT, THROWER, traced};
+use crate::support::{ADIT, command, require, stdout_of};
+
+/// perf 6.1 has other words for where tracing starts and stops.
+fn lines(text: &str) -> Vec<&str> {
+    text.lines().filter(|line| !line.contains("  tr ")).collect()
+}
+
+#[test]
+fn script_prints_what_perf_does() {
+    require!("valgrind", "perf", "g++");
+    let file = traced(&THROWER, "--cpus 2 --preemptions 5000 --timing cyc");
+    for flags in [
+        "--itrace=b",
+        "--itrace=b -F -sym,-symoff,+flags,+ipc,+insnlen",
+        "--itrace=c -F comm,ip,addr,sym,callindent",
+        "--call-trace",
+        "--call-ret-trace",
+        "-F tid,time --call-trace --graph-function main --deltatime",
+        "--itrace=i100ig -F tid,period,ip,sym",
+        "--itrace=p -F synth:time,event,synth",
+    ] {
+        let line = format!("script {flags}");
+        let (ours, theirs) = (file.adit(&line), file.perf(&line));
+        assert!(!theirs.is_empty(), "{flags}");
+        assert_same(&lines(&ours), &lines(&theirs), flags);
+    }
+}
+
+#[test]
+fn each_instruction_has_objdumps_bytes_and_mnemonic() {
+    require!("valgrind", "objdump");
+    let (file, flags) = (traced(&FAMILY, ""), "script --insn-trace=disasm -S work");
+    let samples = file.json(flags);
+    let binary = samples[0]["stack"][0]["binary"].as_str().expect("it is in a file");
+    let listing = stdout_of(&mut command("objdump", &["-d", "--insn-width=15", binary]));
+    let expected = BTreeMap::from_iter(listing.lines().filter_map(|line| {
+        let [address, bytes, text] = *Vec::from_iter(line.split('\t')) else { return None };
+        Some((hex(address.trim().trim_end_matches(':')), (bytes.replace(' ', ""), text)))
+    }));
+    let text = file.adit(flags);
+    assert!(samples.len() > 100 && samples.len() == text.lines().count());
+    for (sample, line) in samples.iter().zip(text.lines()) {
+        let frame = &sample["stack"][0];
+        let (bytes, theirs) = &expected[&hex(&frame["address"].as_str().expect("it has one")[2..])];
+        let ours = sample["disasm"].as_str().expect("it is valid");
+        assert_eq!(sample["insn"], *bytes);
+        assert!(line.ends_with(&format!(")\t\t{ours}")), "{line}");
+        // The two differ in suffixes, and in what they call the longer kinds of `nop`.
+        assert!(ours[..2] == theirs[..2] || ours.contains("nop"), "{ours} is {theirs}");
+    }
+    assert!(text.contains("\t\tcallq descend+0x0\n"));
+    assert_eq!(file.adit("script --insn-trace --xed -S work"), text);
+}
+
+#[test]
+fn json_has_each_branch_and_each_error() {
+    require!("valgrind");
+    let file = traced(&SORT, "--overflows 20000");
+    let (objects, text) = (file.json("script --itrace=crpe"), file.adit("script --itrace=crpe -F +flags,+addr"));
+    assert_eq!(objects.len(), text.lines().count());
+    for (object, line) in objects.iter().zip(text.lines()) {
+        let word = |key: &str| object[key].as_str().unwrap_or_default().trim_start_matches("0x");
+        let words = match word("event") {
+            "" => vec![format!("code {}: {}", object["code"], word("text"))],
+            "cbr" => vec![format!(" {} MHz", object["values"]["mhz"])],
+            "psb" => vec![format!("{:x} ", object["values"]["offset"].as_u64().expect("it has one"))],
+            _ => vec![format!(" {} ", word("branch")), format!(" {} ", word("addr"))],
+        };
+        assert!(words.iter().all(|word| line.contains(word)), "{object} is {line}");
+    }
+    let errors = objects.iter().filter(|object| object["record"] == "AUXTRACE_ERROR").count();
+    let warning = file.run("report").stderr;
+    assert!(errors > 1 && warning.contains(&format!("in {errors} places")), "{warning}");
+}
+
+#[test]
+fn report_has_perfs_rows() {
+    require!("valgrind", "perf", "g++");
+    let file = traced(&THROWER, "");
+    for flags in [
+        "--itrace=i10i -s sym",
+        "--itrace=b -s sym",
+        "--itrace=i10ig -g none -s sym --no-inline",
+        "--itrace=i10il -s dso_from,dso_to",
+    ] {
+        let rows = |text: String| {
+            let mut rows = Vec::from_iter(text.lines().map(|row| row.trim().to_owned()));
+            rows.retain(|row| !row.is_empty() && !row.starts_with('#') && !row.contains("0x"));
+            rows.sort();
+            rows
+        };
+        let line = format!("report --stdio -n {flags}");
+        let (ours, theirs) = (rows(file.adit(&line)), rows(file.perf(&line)));
+        assert!(!ours.is_empty(), "{flags}");
+        assert_same(&ours, &theirs, flags);
+    }
+}
+
+#[test]
+fn a_trace_is_decoded_unless_that_is_refused() {
+    require!("valgrind");
+    let file = traced(&SORT, "");
+    assert!(file.adit("report").contains("of event 'instructions:u'"));
+    assert_eq!(file.adit("script --no-itrace"), "");
+    assert!(file.run("report --no-itrace").stderr.contains("no samples"));
+    let changes = stdout_of(&mut file.tool(ADIT, "diff --itrace=i100i perf.data perf.data"));
+    assert!(changes.contains("+0.00%"), "{changes}");
+    let refusal = file.run("script --itrace=bK");
+    assert!(refusal.stdout.is_empty() && refusal.stderr.contains("--itrace"), "{}", refusal.stderr);
+}
