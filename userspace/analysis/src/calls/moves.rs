@@ -13,8 +13,8 @@ use crate::replay::{Batch, Item, Worker};
 use crate::trace::Traced;
 use crate::{Filter, Place, Thread, Views};
 
-/// A process that keeps changing its mappings has new addresses without end.
-const MAX_ADDRESSES: usize = 1 << 20;
+/// A process that keeps changing its mappings has new branches without end.
+const MAX_BRANCHES: usize = 1 << 18;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Move {
@@ -78,7 +78,7 @@ pub(super) struct Sorter<'a, 'b> {
     code: &'a Code<'a>,
     filter: &'a Filter,
     views: Views,
-    by_address: HashMap<(u32, u64), Site>,
+    by_branch: HashMap<(u32, u64, u64), [Site; 2]>,
     by_place: HashMap<Place, Site>,
     owners: Vec<Owner>,
     happenings: Vec<Happening>,
@@ -118,15 +118,15 @@ impl<'a, 'b> Sorter<'a, 'b> {
         code: &'a Code<'a>,
         filter: &'a Filter,
     ) -> Self {
-        let (views, by_address, by_place, owners, happenings) = Default::default();
-        Self { threads, code, filter, views, by_address, by_place, owners, happenings }
+        let (views, by_branch, by_place, owners, happenings) = Default::default();
+        Self { threads, code, filter, views, by_branch, by_place, owners, happenings }
     }
 
     #[inline]
-    fn site(&mut self, thread: &Thread, view: u32, address: RuntimeAddress) -> Site {
-        *self.by_address.entry((view, address.0)).or_insert_with(|| {
-            let place = thread.find_anywhere(address).place;
-            *self.by_place.entry(place).or_insert_with(|| self.code.site(place))
+    fn sites(&mut self, thread: &Thread, view: u32, ends: [RuntimeAddress; 2]) -> [Site; 2] {
+        *self.by_branch.entry((view, ends[0].0, ends[1].0)).or_insert_with(|| {
+            let places = ends.map(|address| thread.find_anywhere(address).place);
+            places.map(|place| *self.by_place.entry(place).or_insert_with(|| self.code.site(place)))
         })
     }
 
@@ -147,8 +147,8 @@ impl Worker for Sorter<'_, '_> {
     type Error = Error;
 
     fn work(&mut self, batch: &Batch) -> Result<(), Error> {
-        if self.by_address.len() > MAX_ADDRESSES {
-            self.by_address.clear();
+        if self.by_branch.len() > MAX_BRANCHES {
+            self.by_branch.clear();
         }
         let judge = |thread| (self.views.number(thread), self.filter.allows_thread(thread));
         let threads = Vec::from_iter(batch.threads().iter().map(judge));
@@ -162,7 +162,7 @@ impl Worker for Sorter<'_, '_> {
             };
             let Traced { ip, target: to, time, timestamp, cpu, .. } = *traced;
             let (view, is_allowed) = threads[item.thread_index];
-            let [source, target] = [ip, to].map(|at| self.site(item.thread, view, at));
+            let [source, target] = self.sites(item.thread, view, [ip, to]);
             let kind = Kind::of(traced.flags, source, target);
             let next = Move {
                 kind,

@@ -1,5 +1,6 @@
 //! A trace comes by the same branches over and over, so all that a line says after its time is put
-//! together once, and then copied.
+//! together once, and then copied. It also comes by them in much the same order, so most are found
+//! beside the one before, without a search of a table that no cache holds.
 
 use adit_value::columns;
 use foldhash::HashMap;
@@ -7,26 +8,32 @@ use foldhash::HashMap;
 use super::line::Line;
 use super::page::{Mark, Page};
 
-/// Far more than the branches that a large program keeps coming back to.
-const MAX_TEXT: usize = 32 << 20;
+/// In bytes: room for far more than the branches that a large program keeps coming back to.
+const MAX_SIZE: usize = 48 << 20;
 /// How many columns each call is indented by.
 pub(super) const INDENT: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Memo {
-    entries: HashMap<Key, Entry>,
+    /// In the order that they were first seen, as is their text.
+    entries: Vec<Entry>,
     text: Vec<u8>,
+    indices: HashMap<Key, u32>,
+    /// That of the last line.
+    last: usize,
 }
 
 /// All that the text depends on: the two addresses, the period, and the rest in one word.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Key(u128, u128);
+pub(super) struct Key([u64; 4]);
 
 /// Where in a line the `callindent` field has its indentation, its name, and its end.
 pub(super) type Indented = [usize; 3];
 
-#[derive(Clone, Copy)]
 struct Entry {
+    key: Key,
+    /// The one that last came after it.
+    next: u32,
     start: u32,
     end: u32,
     /// Where the name is that the line indents.
@@ -43,8 +50,7 @@ impl Key {
             | u64::from(form.memo_number?) << 8
             | u64::from(traced.len) << 4
             | sample.mode as u64;
-        let pair = |high: u64, low: u64| u128::from(high) << 64 | u128::from(low);
-        let key = Self(pair(sample.ip.0, sample.access.address.0), pair(sample.period, rest));
+        let key = Self([sample.ip.0, sample.access.address.0, sample.period, rest]);
         line.ipc().is_none().then_some(key)
     }
 }
@@ -52,8 +58,8 @@ impl Key {
 impl Memo {
     /// Whether it knew the text.
     #[inline]
-    pub(super) fn write(&self, key: Key, line: &Line<'_>, page: &mut Page) -> bool {
-        let Some(&Entry { mut start, end, name }) = self.entries.get(&key) else { return false };
+    pub(super) fn write(&mut self, key: Key, line: &Line<'_>, page: &mut Page) -> bool {
+        let Some(&Entry { mut start, end, name, .. }) = self.find(key) else { return false };
         let part = |start, end| &self.text[start as usize..end as usize];
         if let Some([first, last]) = name {
             let indent = if first == last { 0 } else { INDENT * line.depth() };
@@ -67,11 +73,21 @@ impl Memo {
         true
     }
 
+    #[inline]
+    fn find(&mut self, key: Key) -> Option<&Entry> {
+        let mut index = self.entries.get(self.last)?.next;
+        if self.entries.get(index as usize).is_none_or(|likely| likely.key != key) {
+            index = *self.indices.get(&key)?;
+            self.entries[self.last].next = index;
+        }
+        self.last = index as usize;
+        self.entries.get(self.last)
+    }
+
     /// Keeps what `page` has from `start` on.
     pub(super) fn add(&mut self, key: Key, page: &[u8], start: usize, indented: Option<Indented>) {
-        if self.text.len() > MAX_TEXT {
-            self.entries.clear();
-            self.text.clear();
+        if self.text.len() + size_of_val(&self.entries[..]) > MAX_SIZE {
+            *self = Self::default();
         }
         let mut keep = |part: &[u8]| {
             self.text.extend_from_slice(part);
@@ -80,6 +96,9 @@ impl Memo {
         let [indent, name, rest] = indented.unwrap_or([start; 3]);
         let parts = [&[], &page[start..indent], &page[name..rest], &page[rest..]];
         let [start, first, last, end] = parts.map(&mut keep);
-        self.entries.insert(key, Entry { start, end, name: indented.map(|_| [first, last]) });
+        let (index, name) = (self.entries.len() as u32, indented.map(|_| [first, last]));
+        self.last = self.entries.len();
+        self.entries.push(Entry { key, next: index + 1, start, end, name });
+        self.indices.insert(key, index);
     }
 }
