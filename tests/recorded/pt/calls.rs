@@ -25,10 +25,11 @@ const SCENES: [(&str, &str); 8] = [
 
 static NESTED: LazyLock<Run> = LazyLock::new(|| all_scenes(&[]));
 /// 200 calls of `descend` that each make three more, and take some 3,000 instructions.
-static REPEATED: LazyLock<Run> = LazyLock::new(|| follow(command(program(&["-static"]), &["many"])));
+static REPEATED: LazyLock<Run> =
+    LazyLock::new(|| follow(command(program(&["-static"]), &["many"])));
 
 /// Without the C++ library's own file, the loader has far less to do.
-fn program(flags: &[&str]) -> PathBuf {
+pub(super) fn program(flags: &[&str]) -> PathBuf {
     let common = ["-O2", "-static-libstdc++", "-static-libgcc", "-Wl,-z,lazy"];
     Program::from_source("nested.cpp", "g++").flags(&common).flags(flags).build()
 }
@@ -50,10 +51,11 @@ fn nesting(file: &Recorded, flags: &str) -> Vec<String> {
     levels.swap_remove(0)
 }
 
-fn assert_has_every_scene(file: &Recorded, what: &str) {
-    let own = "scene,descend,spin,even,odd,leaf,split,rare,imports,indirect,leap,toss,signalled,handler";
+fn assert_has_scenes(file: &Recorded, count: usize, what: &str) {
+    let own =
+        "scene,descend,spin,even,odd,leaf,split,rare,imports,indirect,leap,toss,signalled,handler";
     let expected = SCENES.map(|(_, calls)| format!("scene({calls})"));
-    assert_eq!(nesting(file, &format!("-S {own}")), expected, "{what}");
+    assert_eq!(nesting(file, &format!("-S {own}"))[..count], expected[..count], "{what}");
 }
 
 fn name(row: &Value) -> &str {
@@ -74,9 +76,11 @@ fn totals(file: &Recorded, flags: &str) -> BTreeMap<String, Value> {
 fn calls_nest_as_in_the_source_however_the_trace_was_taken() {
     require!("valgrind", "g++");
     let cpus = "--cpus 3 --preemptions 500 --timing cyc";
-    for flags in ["", "--interrupts 30 --noretcomp", cpus, "--timeless --timing none", "--bts"] {
-        assert_has_every_scene(&traced(&NESTED, flags), flags);
+    for flags in ["", "--interrupts 30 --noretcomp", cpus, "--timeless --timing none"] {
+        assert_has_scenes(&traced(&NESTED, flags), SCENES.len(), flags);
     }
+    // It has no record of the way into a signal's handler.
+    assert_has_scenes(&traced(&NESTED, "--bts"), SCENES.len() - 1, "--bts");
 }
 
 #[test]
@@ -84,9 +88,9 @@ fn retpolines_are_no_calls() {
     require!("valgrind", "g++");
     for how in ["thunk", "thunk-inline"] {
         let flags = [format!("-mindirect-branch={how}"), format!("-mfunction-return={how}")];
-        let run = all_scenes(&[&flags[0], &flags[1], "-static", "-fcf-protection=none"]);
+        let run = all_scenes(&[&flags[0], &flags[1], "-fcf-protection=none"]);
         let file = traced(&run, "");
-        assert_has_every_scene(&file, how);
+        assert_has_scenes(&file, SCENES.len(), how);
         assert!(!file.adit("pt calls").contains("_thunk"));
     }
 }
@@ -99,7 +103,8 @@ fn a_call_through_the_plt_is_one_of_its_function() {
         let depth = number(&calls[calls.len() - 1]["depth"]);
         let inner = calls.iter().rev().skip(1).take_while(|call| number(&call["depth"]) > depth);
         let own = inner.filter(|call| number(&call["depth"]) == depth + 1);
-        let is_loaders = |call: &Value| call["binary"].as_str().is_some_and(|it| it.contains("/ld-"));
+        let is_loaders =
+            |call: &Value| call["binary"].as_str().is_some_and(|it| it.contains("/ld-"));
         let words = own.map(|call| if is_loaders(call) { "bind" } else { name(call) });
         Vec::from_iter(words.map(|word| word.trim_start_matches("__GI_").trim_start_matches('_')))
     });
@@ -155,7 +160,8 @@ fn recursion_counts_once_and_the_parts_add_up() {
         assert_eq!(of("descend", "inclusive"), own, "{key}");
         assert_eq!(of("repeat", "inclusive"), own + of("repeat", "exclusive"), "{key}");
     }
-    let (call, row) = (&file.json("pt calls --timeline -S repeat")[0], &found["repeat"]["inclusive"]);
+    let (call, row) =
+        (&file.json("pt calls --timeline -S repeat")[0], &found["repeat"]["inclusive"]);
     assert_eq!(number(&call["duration_ns"]), number(&row["time_ns"]) + number(&row["untraced_ns"]));
 
     let rows = file.json("pt calls");
@@ -166,7 +172,8 @@ fn recursion_counts_once_and_the_parts_add_up() {
 #[test]
 fn times_between_timestamps_are_near_those_of_a_trace_of_cycles() {
     require!("valgrind", "g++");
-    let time = |flags| number(&totals(&traced(&REPEATED, flags), "")["spin"]["inclusive"]["time_ns"]);
+    let time =
+        |flags| number(&totals(&traced(&REPEATED, flags), "")["spin"]["inclusive"]["time_ns"]);
     let exact = time("--timing cyc") as f64;
     for flags in ["--timing mtc", "--timing tsc --psb-period 0"] {
         let ratio = time(flags) as f64 / exact;
@@ -187,11 +194,15 @@ fn a_call_across_a_gap_is_cut_and_has_no_duration() {
         let (cut, kept): (Vec<_>, Vec<_>) = calls.iter().partition(|call| call["cut"] == true);
         assert!(cut.len() > 2 && kept.len() > 10, "{flags}: {} and {}", cut.len(), kept.len());
         assert!(cut.iter().all(|call| call["duration_ns"].is_null()), "{flags}");
-        assert!(kept.iter().all(|call| call["instructions"] == whole[0]["instructions"]), "{flags}");
+        assert!(
+            kept.iter().all(|call| call["instructions"] == whole[0]["instructions"]),
+            "{flags}"
+        );
         let found = totals(&file, "");
         assert_eq!(found["spin"]["cut"], cut.len(), "{flags}");
         // After a gap `repeat` is known only from a return into it, yet includes what came before.
-        let [outer, inner] = ["repeat", "spin"].map(|it| number(&found[it]["inclusive"]["instructions"]));
+        let [outer, inner] =
+            ["repeat", "spin"].map(|it| number(&found[it]["inclusive"]["instructions"]));
         assert!(outer > inner * 9 / 10, "{flags}");
     }
 }
@@ -201,7 +212,8 @@ fn each_thread_has_its_own_calls_on_whichever_cpu() {
     require!("valgrind");
     let counts = |flags, filter| {
         let rows = totals(&traced(&FAMILY, flags), filter).into_iter();
-        let own = rows.filter(|(_, row)| row["binary"].as_str().is_some_and(|it| it.contains("house")));
+        let own =
+            rows.filter(|(_, row)| row["binary"].as_str().is_some_and(|it| it.contains("house")));
         Vec::from_iter(own.map(|(name, row)| (name, [&row["calls"], &row["cut"]].map(number))))
     };
     for (filter, has_main) in [("", true), ("--tid 5001", false)] {

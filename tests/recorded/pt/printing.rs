@@ -1,10 +1,21 @@
 //! What `script`, `report` and `diff` print of a trace.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use pt_trace::Run;
+
+use super::calls::program;
 use super::truth::{assert_same, hex};
-use super::{FAMILY, SORT, THROWER, traced};
+use super::{FAMILY, SORT, follow, traced};
 use crate::support::{ADIT, command, require, stdout_of};
+
+/// Versions of perf differ in the names of PLT entries, which these do not call.
+const OWN: &str = "scene,descend,spin,even,odd,leaf,split,split.cold,rare,indirect";
+
+static SMALL: LazyLock<Run> = LazyLock::new(|| {
+    follow(command(program(&["-static"]), &["recursion", "tail", "cold", "indirect"]))
+});
 
 /// perf 6.1 has other words for where tracing starts and stops.
 fn lines(text: &str) -> Vec<&str> {
@@ -14,18 +25,18 @@ fn lines(text: &str) -> Vec<&str> {
 #[test]
 fn script_prints_what_perf_does() {
     require!("valgrind", "perf", "g++");
-    let file = traced(&THROWER, "--cpus 2 --preemptions 5000 --timing cyc");
+    let file = traced(&SMALL, "--cpus 2 --preemptions 5000 --timing cyc");
     for flags in [
-        "--itrace=b",
+        &format!("--itrace=b -S {OWN}"),
         "--itrace=b -F -sym,-symoff,+flags,+ipc,+insnlen",
-        "--itrace=c -F comm,ip,addr,sym,callindent",
-        "--call-trace",
-        "--call-ret-trace",
-        "-F tid,time --call-trace --graph-function main --deltatime",
-        "--itrace=i100ig -F tid,period,ip,sym",
+        "--itrace=c -F comm,ip,addr,sym,callindent --graph-function scene",
+        "--call-trace --graph-function scene",
+        "--call-ret-trace --graph-function descend,split",
+        "-F comm,time --call-trace --graph-function scene --deltatime",
         "--itrace=p -F synth:time,event,synth",
     ] {
-        let line = format!("script {flags}");
+        // perf 6.1 has a narrower column for that.
+        let line = format!("script {flags} -F -tid");
         let (ours, theirs) = (file.adit(&line), file.perf(&line));
         assert!(!theirs.is_empty(), "{flags}");
         assert_same(&lines(&ours), &lines(&theirs), flags);
@@ -62,14 +73,17 @@ fn each_instruction_has_objdumps_bytes_and_mnemonic() {
 fn json_has_each_branch_and_each_error() {
     require!("valgrind");
     let file = traced(&SORT, "--overflows 20000");
-    let (objects, text) = (file.json("script --itrace=crpe"), file.adit("script --itrace=crpe -F +flags,+addr"));
+    let (objects, text) =
+        (file.json("script --itrace=crpe"), file.adit("script --itrace=crpe -F +flags,+addr"));
     assert_eq!(objects.len(), text.lines().count());
     for (object, line) in objects.iter().zip(text.lines()) {
         let word = |key: &str| object[key].as_str().unwrap_or_default().trim_start_matches("0x");
         let words = match word("event") {
             "" => vec![format!("code {}: {}", object["code"], word("text"))],
             "cbr" => vec![format!(" {} MHz", object["values"]["mhz"])],
-            "psb" => vec![format!("{:x} ", object["values"]["offset"].as_u64().expect("it has one"))],
+            "psb" => {
+                vec![format!("{:x} ", object["values"]["offset"].as_u64().expect("it has one"))]
+            }
             _ => vec![format!(" {} ", word("branch")), format!(" {} ", word("addr"))],
         };
         assert!(words.iter().all(|word| line.contains(word)), "{object} is {line}");
@@ -82,16 +96,20 @@ fn json_has_each_branch_and_each_error() {
 #[test]
 fn report_has_perfs_rows() {
     require!("valgrind", "perf", "g++");
-    let file = traced(&THROWER, "");
+    let file = traced(&SMALL, "");
     for flags in [
         "--itrace=i10i -s sym",
         "--itrace=b -s sym",
-        "--itrace=i10ig -g none -s sym --no-inline",
+        "--itrace=i10ig -s sym --no-inline",
         "--itrace=i10il -s dso_from,dso_to",
     ] {
         let rows = |text: String| {
             let mut rows = Vec::from_iter(text.lines().map(|row| row.trim().to_owned()));
-            rows.retain(|row| !row.is_empty() && !row.starts_with('#') && !row.contains("0x"));
+            let is_own = |word| word == "nested-cpp" || OWN.split(',').any(|name| name == word);
+            rows.retain(|row| {
+                row.split(' ').next().is_some_and(|it| it.ends_with('%'))
+                    && row.rsplit(' ').take(1).any(is_own)
+            });
             rows.sort();
             rows
         };

@@ -137,7 +137,7 @@ impl Sampler {
             self.stack_ids.get(&stack_key(tid, cpu)).map_or(&unknown, |&id| &self.stacks[id]);
         let chain = out.write(adds_chain, |to| stack.late_chain(ip, chain_len, *kernel_start, to));
         let branches = out.write(adds_branches, |to| {
-            stack.late_branches(ip, last_branches_len, *kernel_start, to)
+            stack.late_branches(ip, last_branches_len, *kernel_start, to);
         });
         Some(out.add_detail(Detail { chain, branches, ..Detail::default() }))
     }
