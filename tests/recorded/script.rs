@@ -67,7 +67,7 @@ fn a_field_that_cannot_be_printed_is_an_error() {
         ("-F comm,+pid", 2, &["+ or -"]),
         ("-F colour", 2, &["`colour`", "bpf-output"]),
         ("-F +metric", 2, &["lacks perf's field `metric`"]),
-        ("--xed", 2, &["--xed"]),
+        ("--stitch-lbr", 2, &["--stitch-lbr"]),
     ] {
         file.run(&format!("script {flags}")).assert_exit(code).assert_mentions(words);
     }

@@ -9,8 +9,10 @@
 //! assert_eq!(file.adit("script --itrace=b"), file.perf("script --itrace=b"));
 //! ```
 
+mod calls;
 mod flow;
 mod peers;
+mod printing;
 mod truth;
 
 use std::collections::BTreeMap;

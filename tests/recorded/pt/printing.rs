@@ -105,7 +105,8 @@ fn report_has_perfs_rows() {
     ] {
         let rows = |text: String| {
             let mut rows = Vec::from_iter(text.lines().map(|row| row.trim().to_owned()));
-            let is_own = |word| word == "nested-cpp" || OWN.split(',').any(|name| name == word);
+            let is_own =
+                |word: &str| word == "nested-cpp" || OWN.split(',').any(|name| name == word);
             rows.retain(|row| {
                 row.split(' ').next().is_some_and(|it| it.ends_with('%'))
                     && row.rsplit(' ').take(1).any(is_own)
