@@ -89,7 +89,8 @@ impl Lane {
         (self.steps, self.taken, self.base, self.floor) = (steps, [0; 3], self.counts, self.now);
         if let Some(stretch) = stretch {
             (self.stretch, self.mode, self.floor) = (stretch, Mode::default(), 0);
-            self.lose_flow();
+            self.follows_gap = true;
+            self.turn(false);
         }
     }
 
@@ -224,8 +225,7 @@ impl Lane {
                 let Traced { time, cpu, pid, tid, .. } = self.pattern;
                 let (code, text) = (kind.code(), kind.to_string());
                 sampler.fail(kind, TraceError { time, cpu, pid, tid, ip, code, text }, out);
-                self.counts.instructions = done;
-                return self.lose_flow();
+                return (self.counts.instructions, self.next, self.follows_gap) = (done, None, true);
             }
             Event::Transaction { ip, to, flags } => {
                 let (event, sample) =
@@ -288,10 +288,5 @@ impl Lane {
             self.pacer.pause();
             self.next = None;
         }
-    }
-
-    fn lose_flow(&mut self) {
-        self.follows_gap = true;
-        self.turn(false);
     }
 }

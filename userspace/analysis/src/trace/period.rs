@@ -26,8 +26,9 @@ struct Ticks {
     bias: u64,
     /// The start of the period that was last sampled.
     sampled: u64,
-    /// Whether the trace has gone on since a period began. Only then is a new one worth a sample.
-    is_continuous: bool,
+    /// The instruction after which the flow has been followed without a break, if a new period had
+    /// begun by then. A period that begins during a break has no sample.
+    unbroken: Option<u64>,
 }
 
 impl Pacer {
@@ -79,7 +80,7 @@ impl Pacer {
     /// Takes note that it has been broken off.
     pub(super) fn pause(&mut self) {
         if let Rule::Ticks(ticks) = &mut self.rule {
-            ticks.is_continuous = false;
+            ticks.unbroken = None;
         }
     }
 }
@@ -87,10 +88,10 @@ impl Pacer {
 impl Ticks {
     fn due(&mut self, done: u64) -> u64 {
         let (now, next) = (self.time(done), self.time(done).saturating_add(1));
-        if !self.is_continuous && self.start(next) > self.sampled {
-            (self.sampled, self.is_continuous) = (self.start(next), true);
+        if self.unbroken.is_none_or(|since| since == done) && self.start(next) > self.sampled {
+            (self.sampled, self.unbroken) = (self.start(next), Some(done));
         }
-        let now = if self.is_continuous { now } else { next };
+        let now = if self.unbroken.is_some() { now } else { next };
         done.saturating_add(self.sampled.saturating_add(self.period).saturating_sub(now).max(1))
     }
 

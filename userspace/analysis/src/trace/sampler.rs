@@ -48,7 +48,7 @@ impl Sampler {
         }
     }
 
-    /// The number of the stack of a thread that runs in a `stretch` of the trace.
+    /// The number of the stack of a thread that runs on `cpu`.
     pub(super) fn stack_of(&mut self, tid: u32, cpu: u32) -> usize {
         *self.stack_ids.entry(stack_key(tid, cpu)).or_insert_with(|| {
             self.stacks.push(Stack::default());
