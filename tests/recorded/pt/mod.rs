@@ -11,6 +11,8 @@
 
 mod calls;
 mod flow;
+mod made;
+mod merge;
 mod peers;
 mod printing;
 mod truth;

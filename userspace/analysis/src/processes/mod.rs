@@ -30,6 +30,8 @@ pub struct Processes {
     exited: VecDeque<(u32, u32)>,
     remembered: usize,
     schedule: Schedule,
+    /// Whether an exec leaves what it does not map over, for samples that may be from before it.
+    pub(crate) keeps_mappings: bool,
 }
 
 #[derive(Default)]
@@ -72,12 +74,13 @@ impl Processes {
     fn of(objects: Arc<Objects>, remembered: usize, schedule: Schedule) -> Self {
         let (by_pid, exited) = Default::default();
         let machine = Arc::new(Machine::new(Arc::clone(&objects)));
-        Self { objects, by_pid, machine, exited, remembered, schedule }
+        Self { objects, by_pid, machine, exited, remembered, schedule, keeps_mappings: false }
     }
 
     /// None yet of the same recording, for another pass over it.
     pub(crate) fn again(&self) -> Self {
-        Self::of(Arc::clone(&self.objects), self.remembered, Schedule::default())
+        let again = Self::of(Arc::clone(&self.objects), self.remembered, Schedule::default());
+        Self { keeps_mappings: self.keeps_mappings, ..again }
     }
 
     /// A thread as it is now, which later records leave as it is.
@@ -104,7 +107,9 @@ impl Processes {
                 let process = self.by_pid.entry(pid).or_default();
                 if is_exec {
                     let before_exec = process.space.mappings.clone();
-                    process.space = Arc::new(Space { before_exec, ..Space::default() });
+                    let kept = self.keeps_mappings.then(|| before_exec.clone());
+                    let mappings = kept.unwrap_or_default();
+                    process.space = Arc::new(Space { mappings, before_exec, ..Space::default() });
                     process.threads.retain(|_, thread| thread.has_exited);
                 }
                 process.threads.insert(tid, state);

@@ -88,7 +88,7 @@ impl Replay {
 
     /// Has the samples that `itrace` asks for made of its hardware trace, if it has one.
     pub fn decode(&mut self, itrace: &Itrace) -> Result<(), trace::Error> {
-        self.merge = trace::open(&mut self.recording, &self.processes, itrace)?;
+        self.merge = trace::open(&mut self.recording, &mut self.processes, itrace)?;
         Ok(())
     }
 

@@ -225,7 +225,8 @@ impl Lane {
                 let Traced { time, cpu, pid, tid, .. } = self.pattern;
                 let (code, text) = (kind.code(), kind.to_string());
                 sampler.fail(kind, TraceError { time, cpu, pid, tid, ip, code, text }, out);
-                return (self.counts.instructions, self.next, self.follows_gap) = (done, None, true);
+                return (self.counts.instructions, self.next, self.follows_gap) =
+                    (done, None, true);
             }
             Event::Transaction { ip, to, flags } => {
                 let (event, sample) =

@@ -89,7 +89,7 @@ struct Trace {
 /// `None` if `recording`, which must not have been read, has no trace that adit knows.
 pub(crate) fn open(
     recording: &mut Recording,
-    processes: &Processes,
+    processes: &mut Processes,
     itrace: &Itrace,
 ) -> Result<Option<Merge>, Error> {
     let Some(Note::TraceInfo { kind, settings }) = recording.trace_info() else { return Ok(None) };
@@ -102,6 +102,7 @@ pub(crate) fn open(
     };
     let Some(ahead) = recording.again()? else { return Ok(None) };
     let setup = Setup::new(itrace, settings, ahead.header())?;
+    processes.keeps_mappings = !setup.is_timed;
     let mut survey = Survey::new(&setup, processes.again());
     let mut header = Header::clone(&survey.read(ahead));
     let (image, (history, queues)) = (survey.image(), survey.finish());

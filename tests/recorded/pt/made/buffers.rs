@@ -1,0 +1,102 @@
+//! How the buffers of a ring make a trace.
+
+use adit_perfdata::{Record, SampleType};
+use adit_pt::Tracer;
+
+use super::{CODE, LOOP, Made, Packets, READY, branches, lines};
+use crate::event;
+
+const BEGIN: &str = "0 => 400000";
+const AGAIN: &str = "400001 => 400000";
+const END: &str = "400003 => 0";
+
+/// `periods` from the `first`, in each of which the loop goes round 100 times in a microsecond.
+fn looping(first: u64, periods: u64) -> Packets {
+    (first..first + periods).fold(Packets::default(), |packets, period| {
+        packets.psb(READY + 1000 * period, Some(CODE)).outcomes(&"T".repeat(100))
+    })
+}
+
+fn rounds(lines: &[String]) -> usize {
+    assert!(lines.iter().all(|line| !line.contains("code")), "{lines:?}");
+    lines.iter().filter(|line| line.ends_with(AGAIN)).count()
+}
+
+#[test]
+fn a_trace_is_the_same_wherever_its_buffers_end() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let whole = looping(0, 300).outcomes("N").disable();
+    let decode = |buffers: &[&[u8]]| {
+        let mut made = Made::running(Tracer::Pt, LOOP);
+        buffers.iter().for_each(|bytes| _ = made.trace(bytes));
+        lines(&made.save(), "--itrace=bpei77i --ns -F time,event,ip,addr,synth")
+    };
+    let expected = decode(&[whole.as_ref()]);
+    assert_eq!(expected.iter().filter(|line| line.contains("branches")).count(), 30_001);
+    for longest in [3, 200, 3000] {
+        let (mut rest, mut buffers) = (whole.as_ref(), Vec::new());
+        while !rest.is_empty() {
+            buffers.extend(rest.split_off(..rest.len().min(8 * random.usize(..longest))));
+        }
+        assert!(decode(&buffers) == expected, "in buffers of up to {longest} words");
+    }
+}
+
+#[test]
+fn lost_data_is_an_error_and_nothing_is_decoded_across_it() {
+    let mut made = Made::running(Tracer::Pt, LOOP);
+    // The ring fills up in the middle of a packet.
+    let before = Packets::starting(READY, CODE).outcomes("T").raw(&[0xcd, 0x12]);
+    made.trace(&before);
+    made.at(READY + 1000).record(Record::Aux {
+        offset: 0,
+        len: before.as_ref().len() as u64,
+        flags: 1,
+    });
+    made.trace(Packets::starting(READY + 5000, CODE).outcomes("TN").disable());
+    let file = made.save();
+    // What pads the buffer makes an address of that packet, unless the loss is known.
+    assert_eq!(branches(&file), [BEGIN, AGAIN, "ip 0 code 8: Lost trace data", BEGIN, AGAIN, END]);
+    assert_eq!(lines(&file, "--itrace=e-l"), [""; 0]);
+    file.run("script --itrace=b").assert_mentions(&["could not be followed in 1 place"]);
+}
+
+#[test]
+fn what_follows_a_hole_in_the_offsets_is_decoded_from_its_first_psb() {
+    let mut made = Made::running(Tracer::Pt, LOOP);
+    made.trace(Packets::starting(READY, CODE).outcomes("T"));
+    let after = Packets::default().outcomes("TTTN").disable().psb(READY + 5000, None);
+    made.trace(after.enable(CODE).outcomes("N").disable()).offset = 4096;
+    assert_eq!(branches(&made.save()), [BEGIN, AGAIN, BEGIN, END]);
+}
+
+#[test]
+fn snapshots_repeat_nothing_though_one_between_them_has_no_psb() {
+    for flags in ["--itrace=be", "--itrace=beZ"] {
+        let mut made = Made::running(Tracer::Pt, LOOP);
+        made.settings.is_snapshot = true;
+        made.trace(looping(0, 3));
+        made.trace(Packets::default().outcomes(&"T".repeat(64)));
+        made.trace(looping(1, 4));
+        made.trace(looping(2, 3));
+        made.trace(looping(9, 1));
+        assert_eq!(rounds(&lines(&made.save(), &format!("{flags} -F ip,addr"))), 600, "{flags}");
+    }
+}
+
+#[test]
+fn without_timestamps_the_trace_of_a_sample_comes_just_before_it() {
+    let mut cycles = event("cycles", SampleType::AUX);
+    cycles.attr.aux_sample_size = 4096;
+    let mut made = Made::new(Tracer::Pt, [cycles]);
+    made.process(7, "shop");
+    made.load("shop", CODE, LOOP);
+    for (first, periods) in [(0, 2), (5, 1), (8, 3)] {
+        let aux = looping(first, periods).raw(&[0; 8]);
+        let aux = &aux.as_ref()[..aux.as_ref().len() / 8 * 8];
+        made.of(1).sample_with(CODE, |sample| sample.aux = aux);
+    }
+    let lines = lines(&made.save(), "--itrace=beZ -F event,ip");
+    let groups = lines.split(|line| line.contains("cycles")).map(<[String]>::len);
+    assert_eq!(Vec::from_iter(groups), [200, 100, 300, 0]);
+}

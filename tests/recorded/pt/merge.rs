@@ -1,0 +1,133 @@
+//! What is made of a trace once its pieces are put together: periods, stacks and the order of time.
+
+use std::fs::File;
+use std::process::Stdio;
+
+use adit_perfdata::{Format, Kind, Recording, Writer};
+
+use super::{FAMILY, SORT, THROWER, traced};
+use crate::Recorded;
+use crate::support::{ADIT, command, require, stdout_of, tests_dir};
+
+#[track_caller]
+fn assert_as_in_perf(file: &Recorded, flags: &str) {
+    let line = format!("script --ns --no-inline {flags}");
+    let (own, perfs) = (file.adit(&line), file.perf(&line));
+    // Versions of perf differ in what they say of a branch after its two addresses.
+    let word = |word| Vec::from_iter(str::split(word, '/').take(2));
+    let words = |line| Vec::from_iter(str::split_whitespace(line).flat_map(word));
+    let [own, perfs] = [&own, &perfs].map(|text| Vec::from_iter(text.lines().map(words)));
+    own.iter().zip(&perfs).for_each(|(own, perfs)| assert_eq!(own, perfs, "{flags}"));
+    assert!(own.len() == perfs.len() && own.len() > 20, "{flags}: {} lines", own.len());
+}
+
+#[test]
+fn instructions_are_sampled_where_perf_samples_them() {
+    require!("valgrind", "perf");
+    let fields = "-F tid,time,period,ip";
+    for flags in ["--timing tsc", "--timing cyc --interrupts 900", "--cpus 2 --overflows 9000"] {
+        let file = traced(&SORT, flags);
+        assert_as_in_perf(&file, &format!("--itrace=i1us {fields}"));
+        assert_as_in_perf(&file, &format!("--itrace=i97is40 {fields}"));
+    }
+    let snapshots = traced(&SORT, "--snapshots 30000 --psb-period 0 --window 5000");
+    assert_as_in_perf(&snapshots, &format!("--itrace=i700t {fields}"));
+}
+
+#[test]
+fn call_chains_and_last_branches_are_perfs() {
+    require!("valgrind", "perf", "g++");
+    let file = traced(&THROWER, "--cpus 2 --preemptions 20000 --psb-period 0");
+    assert_as_in_perf(&file, "--itrace=i300ig5 -F tid,time,ip");
+    assert_as_in_perf(&file, "--itrace=i300il3 -F tid,time,ip,brstack");
+}
+
+#[test]
+fn a_recorded_sample_gets_the_callers_that_the_trace_shows() {
+    require!("valgrind", "perf");
+    let file = traced(&SORT, "--aux-samples 9000 --psb-period 0 --window 4096");
+    let chains = |text: String| {
+        let chain = |lines: &str| Vec::from_iter(lines.split_whitespace().map(str::to_owned));
+        Vec::from_iter(text.split_terminator("\n\n").map(chain))
+    };
+    let line = "script --itrace=G99 --no-inline -F ip";
+    let (own, perfs) = (chains(file.adit(line)), chains(file.perf(line)));
+    assert!(own.len() == perfs.len() && own.iter().any(|chain| chain.len() > 2));
+    let addresses = file.adit("script --no-itrace -F ip");
+    for ((own, perfs), ip) in own.iter().zip(perfs).zip(addresses.split_whitespace()) {
+        // perf leaves out the sample's own address if it knows any caller.
+        assert!(own[0] == ip && (own[1..] == perfs || *own == perfs), "{own:?} {perfs:?}");
+    }
+}
+
+#[test]
+fn the_samples_of_all_cpus_are_in_order_of_time_on_any_number_of_cores() {
+    require!("valgrind", "taskset");
+    let file = traced(&FAMILY, "--cpus 3 --preemptions 5000 --psb-period 0");
+    let line = "script --itrace=bi500ige --ns -F tid,cpu,time,ip";
+    let all = file.adit(line);
+    let times = all.split_whitespace().filter(|word| word.ends_with(':'));
+    assert!(times.clone().count() > 100_000 && times.is_sorted());
+    let mut on_one = command("taskset", &["-c", "0", ADIT]);
+    assert!(stdout_of(on_one.args(line.split(' ')).arg("-i").arg(&file.path)) == all);
+}
+
+#[test]
+fn a_pipe_gives_what_its_file_does() {
+    require!("valgrind");
+    let (file, piped) = (traced(&FAMILY, "--cpus 2"), Recorded::new());
+    let recording = Recording::open_unordered(&file.path).unwrap();
+    let (header, format) =
+        ((**recording.header()).clone(), Format { is_pipe: true, compression: None });
+    let mut writer = Writer::new(File::create(&piped.path).unwrap(), header, format).unwrap();
+    for round in recording {
+        for raw in round.unwrap().iter() {
+            writer.append_own(&[raw.bytes(), raw.payload()].concat()).unwrap();
+        }
+    }
+    writer.finish().unwrap();
+    let mut cat = command("cat", &[]).arg(&piped.path).stdout(Stdio::piped()).spawn().unwrap();
+    let read = stdout_of(piped.tool(ADIT, "script -i -").stdin(cat.stdout.take().unwrap()));
+    assert!(cat.wait().unwrap().success() && read.lines().count() > 10_000);
+    assert!(read == file.adit("script"));
+}
+
+#[test]
+fn a_real_recording_without_its_program_has_all_its_ptwrites() {
+    let path = tests_dir().join("../../shared/corpus/pt/memgaze/ubench-500k_O3.data");
+    if !crate::corpus::files().is_empty() {
+        let lines = Recorded::at(&path).adit("script --itrace=w -F event");
+        assert_eq!(lines.matches("ptwrite").count(), 85_859);
+    }
+}
+
+#[test]
+fn no_damage_to_a_trace_or_to_its_records_is_a_crash() {
+    require!("valgrind");
+    let mut random = fastrand::Rng::with_seed(11);
+    let snapshots = "--cpus 2 --aux-samples 90000 --snapshots 90000 --psb-period 0 --window 4096";
+    for flags in ["--cpus 2 --cpu-wide --timing cyc", snapshots, "--timeless", "--bts"] {
+        let file = traced(&THROWER, flags);
+        let (bytes, mut targets) = (file.bytes(), [Vec::new(), Vec::new(), Vec::new()]);
+        crate::corpus::each_record(&mut Recording::open(&file.path).unwrap(), |raw| {
+            let start = raw.position().offset as usize;
+            let kind = usize::from(raw.head.kind == Kind::AUXTRACE_INFO);
+            targets[kind].extend((start + 8..start + raw.bytes().len()).step_by(4));
+            targets[2]
+                .extend(start + raw.bytes().len()..start + raw.bytes().len() + raw.payload().len());
+        });
+        for _ in 0..8 {
+            let mut bytes = bytes.clone();
+            for (targets, most) in targets.iter().zip([6, 2, 20]) {
+                for _ in 0..random.usize(..most) {
+                    let word = [0, u32::MAX, random.u32(..), random.u32(..70)][random.usize(..4)];
+                    bytes[*random.choice(targets).unwrap()..][..4]
+                        .copy_from_slice(&word.to_le_bytes());
+                }
+            }
+            let output =
+                Recorded::of_bytes(&bytes).run("report --stdio --itrace=iy3usbxwpegGlL -s dso");
+            assert!(!output.stderr.contains("panicked"), "{flags}: {}", output.stderr);
+        }
+    }
+}
