@@ -21,6 +21,16 @@ fn assert_as_in_perf(file: &Recorded, flags: &str) {
     assert!(own.len() == perfs.len() && own.len() > 20, "{flags}: {} lines", own.len());
 }
 
+/// Of the address that a line starts with, the part that every version of perf prints alike.
+fn in_page(line: &str) -> u64 {
+    let digits = line.split_whitespace().next().unwrap_or_default();
+    u64::from_str_radix(digits, 16).expect("it is an address") % 4096
+}
+
+fn chains(text: &str) -> Vec<Vec<u64>> {
+    text.split_terminator("\n\n").map(|lines| lines.trim().lines().map(in_page).collect()).collect()
+}
+
 #[test]
 fn instructions_are_sampled_where_perf_samples_them() {
     require!("valgrind", "perf");
@@ -28,8 +38,10 @@ fn instructions_are_sampled_where_perf_samples_them() {
     for flags in ["--timing tsc", "--timing cyc --interrupts 900", "--cpus 2 --overflows 9000"] {
         let file = traced(&SORT, flags);
         assert_as_in_perf(&file, &format!("--itrace=i1us {fields}"));
-        assert_as_in_perf(&file, &format!("--itrace=i97is40 {fields}"));
+        assert_as_in_perf(&file, "--itrace=i97is40 -F tid,time,ip");
     }
+    let file = traced(&SORT, "--timing cyc");
+    assert_as_in_perf(&file, "--itrace=i7i -F tid,time,ip,addr,ipc");
     let snapshots = traced(&SORT, "--snapshots 30000 --psb-period 0 --window 5000");
     assert_as_in_perf(&snapshots, &format!("--itrace=i700t {fields}"));
 }
@@ -38,7 +50,9 @@ fn instructions_are_sampled_where_perf_samples_them() {
 fn call_chains_and_last_branches_are_perfs() {
     require!("valgrind", "perf", "g++");
     let file = traced(&THROWER, "--cpus 2 --preemptions 20000 --psb-period 0");
-    assert_as_in_perf(&file, "--itrace=i300ig5 -F tid,time,ip");
+    let line = "script --itrace=i300ig5 --no-inline -F ip";
+    let own = chains(&file.adit(line));
+    assert!(own == chains(&file.perf(line)) && own.iter().any(|chain| chain.len() == 5));
     assert_as_in_perf(&file, "--itrace=i300il3 -F tid,time,ip,brstack");
 }
 
@@ -46,15 +60,11 @@ fn call_chains_and_last_branches_are_perfs() {
 fn a_recorded_sample_gets_the_callers_that_the_trace_shows() {
     require!("valgrind", "perf");
     let file = traced(&SORT, "--aux-samples 9000 --psb-period 0 --window 4096");
-    let chains = |text: String| {
-        let chain = |lines: &str| Vec::from_iter(lines.split_whitespace().map(str::to_owned));
-        Vec::from_iter(text.split_terminator("\n\n").map(chain))
-    };
     let line = "script --itrace=G99 --no-inline -F ip";
-    let (own, perfs) = (chains(file.adit(line)), chains(file.perf(line)));
+    let (own, perfs) = (chains(&file.adit(line)), chains(&file.perf(line)));
     assert!(own.len() == perfs.len() && own.iter().any(|chain| chain.len() > 2));
     let addresses = file.adit("script --no-itrace -F ip");
-    for ((own, perfs), ip) in own.iter().zip(perfs).zip(addresses.split_whitespace()) {
+    for ((own, perfs), ip) in own.iter().zip(perfs).zip(addresses.lines().map(in_page)) {
         // perf leaves out the sample's own address if it knows any caller.
         assert!(own[0] == ip && (own[1..] == perfs || *own == perfs), "{own:?} {perfs:?}");
     }

@@ -135,10 +135,6 @@ impl Itrace {
         self.depths || self.chains || self.adds_chains
     }
 
-    pub(super) fn keeps_last_branches(&self) -> bool {
-        self.last_branches || self.adds_last_branches
-    }
-
     /// A branch is sampled if it has any of these flags.
     pub(super) fn sampled_branches(&self) -> Flags {
         let (calls, returns) =
@@ -152,15 +148,15 @@ impl Itrace {
         }
     }
 
-    /// It is of no use unless it has any of these.
+    /// One that has none of these can be told from its instruction, and changes nothing.
     pub(super) fn wanted_branches(&self) -> Flags {
-        if self.has_period() || self.keeps_last_branches() {
-            return Flags::all();
+        let mut wanted = self.sampled_branches()
+            | (Flags::TRACE_BEGIN | Flags::TRACE_END | Flags::ASYNC)
+            | (Flags::IN_TX | Flags::TX_ABORT);
+        if self.follows_calls() {
+            wanted |= Flags::CALL | Flags::RETURN;
         }
-        let for_stack = Flags::CALL | Flags::RETURN | Flags::TRACE_BEGIN;
-        let for_stack = if self.follows_calls() { for_stack } else { Flags::empty() };
-        // The count of instructions is carried on from where the trace ends.
-        self.sampled_branches() | for_stack | Flags::TRACE_END
+        if self.last_branches || self.adds_last_branches { Flags::all() } else { wanted }
     }
 
     fn add(&mut self, letter: char, rest: &mut Letters<'_>) -> Result<(), BadItrace> {

@@ -1,6 +1,8 @@
 //! Decodes one piece of a trace into steps, which are all that the merge has to look at.
 
-use adit_pt::{Branch, Code, Decoder, Event, Fault, Flags, Host, Moment, Piece, Tracer, View, bts};
+use adit_pt::{
+    Branch, Code, Decoder, Event, Fault, Flags, Host, Mode, Moment, Piece, Tracer, View, bts,
+};
 
 use super::Trace;
 use super::memory::Memory;
@@ -11,6 +13,9 @@ use super::tracker::{Context, Tracker};
 #[derive(Default)]
 pub(super) struct Steps {
     pub(super) all: Vec<Step>,
+    /// The branches that are not among those, if instructions are sampled. They are most of all,
+    /// and only the last before a sample is looked at.
+    pub(super) jumps: Vec<Jump>,
     pub(super) events: Vec<(Event, Moment)>,
     pub(super) contexts: Vec<Context>,
     /// How many bytes of its queue were before those that its events count from.
@@ -20,14 +25,14 @@ pub(super) struct Steps {
 /// Instructions are counted from the start of the piece.
 #[derive(Clone, Copy)]
 pub(super) enum Step {
-    /// The next branch that is of any use.
+    /// A branch that is sampled, or that changes a stack.
     Branch(Taken),
     /// All that is after the instruction `done` has this time and this count of cycles.
     Time { done: u64, time: u64, cycles: u64 },
     /// A timestamp was read, and is yet to take effect.
     Clock { done: u64, tsc: u64 },
-    /// The instruction `done` did not branch, but is known to have ended at this count of cycles.
-    Untaken { done: u64, cycles: u64 },
+    /// The instruction `done` is no step, but is known to have ended at this count of cycles.
+    Counted { done: u64, cycles: u64 },
     /// The next of the events.
     Event,
     /// What is after the instruction `done` runs in the next of the contexts.
@@ -45,14 +50,22 @@ pub(super) struct Taken {
     pub(super) has_ipc: bool,
 }
 
+/// The instruction `done` led `to` another than the next.
+#[derive(Clone, Copy)]
+pub(super) struct Jump {
+    pub(super) done: u64,
+    pub(super) to: u64,
+}
+
 struct Recorder<'a> {
     trace: &'a Trace,
     steps: &'a mut Steps,
     tracker: Tracker<'a>,
     memory: Memory,
-    /// The branches that have none of these flags are of no use.
+    /// The branches that have none of these flags are no steps.
     wanted: Flags,
     has_period: bool,
+    has_cycles: bool,
     /// The decoder's time and cycles, as far as they have been noted.
     noted: (u64, u64),
     /// The time of all of a piece that has no timestamps.
@@ -67,7 +80,7 @@ impl Steps {
     pub(super) fn done_before(&self, step: Step, event: usize) -> u64 {
         match step {
             Step::Branch(Taken { done, len, .. }) => done.saturating_sub((len > 0).into()),
-            Step::Untaken { done, .. } => done.saturating_sub(1),
+            Step::Counted { done, .. } => done.saturating_sub(1),
             Step::Time { done, .. } | Step::Clock { done, .. } | Step::Context { done } => done,
             Step::Event => self.events[event].1.instructions,
         }
@@ -76,6 +89,7 @@ impl Steps {
     /// Makes itself those of `job`, in the room that it has.
     pub(super) fn decode(&mut self, trace: &Trace, job: &Job, decoder: &mut Decoder) {
         self.all.clear();
+        self.jumps.clear();
         self.events.clear();
         self.contexts.clear();
         self.offset = job.offset;
@@ -86,6 +100,7 @@ impl Steps {
             memory: Memory::default(),
             wanted: trace.setup.itrace.wanted_branches(),
             has_period: trace.setup.itrace.has_period(),
+            has_cycles: trace.config.has_cycles,
             noted: (0, 0),
             fixed_time: (!trace.setup.is_timed).then_some(job.time),
             floor: 0,
@@ -140,9 +155,14 @@ impl Host for Recorder<'_> {
     #[inline(always)]
     fn branch(&mut self, branch @ &Branch { from, to, len, flags, at }: &Branch) -> View {
         let mut view = self.catch_up(&at, at.instructions.saturating_sub((len > 0).into()));
+        let Moment { instructions: done, cycles, has_ipc, .. } = at;
         if flags.intersects(self.wanted) || flags.is_empty() {
-            let (done, has_ipc) = (at.instructions, at.has_ipc);
             self.steps.all.push(Step::Branch(Taken { from, to, done, flags, len, has_ipc }));
+        } else if self.has_period {
+            self.steps.jumps.push(Jump { done, to });
+            if self.has_cycles && has_ipc {
+                self.steps.all.push(Step::Counted { done, cycles });
+            }
         }
         if self.tracker.watches(to) {
             view = self.follow_kernel(branch).unwrap_or(view);
@@ -162,9 +182,11 @@ impl Host for Recorder<'_> {
             Event::Untaken { .. } if !self.has_period => return View::Same,
             Event::Untaken { cycles } => {
                 let view = self.catch_up(at, done.saturating_sub(1));
-                self.steps.all.extend(cycles.map(|cycles| Step::Untaken { done, cycles }));
+                self.steps.all.extend(cycles.map(|cycles| Step::Counted { done, cycles }));
                 return view;
             }
+            // A jump does not say that it changes the mode.
+            Event::Mode(Mode::Bits16 | Mode::Bits32) => self.wanted = Flags::all(),
             Event::Resumed { .. } if self.steps.events.len() < 2 => self.tracker.resume(),
             Event::Error { ip, kind }
                 if ip >= self.trace.kernel_start || kind == Fault::Overflow =>

@@ -1,14 +1,15 @@
 //! Makes the samples of one queue from its steps.
 
-use std::sync::Arc;
+mod events;
+mod instructions;
 
 use adit_perfdata::RuntimeAddress;
-use adit_pt::{Event, Flags, Mode, Moment};
+use adit_pt::{Flags, Mode};
 
 use super::period::Pacer;
 use super::sampler::Sampler;
 use super::steps::{Step, Steps, Taken};
-use super::{Payload, Synthesized, Trace, TraceError, Traced};
+use super::{Synthesized, Trace, Traced};
 
 /// Why a lane has stopped.
 pub(super) enum Pause {
@@ -23,8 +24,7 @@ pub(super) enum Pause {
 /// Instructions and cycles are counted from the start of the queue.
 pub(super) struct Lane {
     steps: Steps,
-    /// How many of the piece's steps, events and contexts have been taken.
-    taken: [usize; 3],
+    taken: Position,
     /// The counts at the start of the piece, and a time that it is not before.
     base: Counts,
     floor: u64,
@@ -38,7 +38,7 @@ pub(super) struct Lane {
     /// The next instruction and how it is decoded, while the flow is followed.
     next: Option<(u64, Mode)>,
     mode: Mode,
-    /// The last instruction that did not branch and yet has a count of cycles of its own.
+    /// The last instruction that is no step and yet has a count of cycles of its own.
     counted: u64,
     pacer: Pacer,
     /// The instruction that was last sampled.
@@ -47,6 +47,15 @@ pub(super) struct Lane {
     reported: [Counts; 3],
     cbr: Option<u8>,
     follows_gap: bool,
+}
+
+/// How many of each part of a piece are past.
+#[derive(Default)]
+struct Position {
+    steps: usize,
+    jumps: usize,
+    events: usize,
+    contexts: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -61,7 +70,7 @@ impl Lane {
         let period = Some(itrace.period).filter(|_| itrace.has_period());
         Self {
             steps: Steps::default(),
-            taken: [0; 3],
+            taken: Position::default(),
             base: Counts::default(),
             floor: 0,
             now: 0,
@@ -86,7 +95,8 @@ impl Lane {
 
     /// Goes on with the `steps` of the next piece, which may begin a `stretch`.
     pub(super) fn load(&mut self, steps: Steps, stretch: Option<u64>) {
-        (self.steps, self.taken, self.base, self.floor) = (steps, [0; 3], self.counts, self.now);
+        (self.steps, self.taken, self.base, self.floor) =
+            (steps, Position::default(), self.counts, self.now);
         if let Some(stretch) = stretch {
             (self.stretch, self.mode, self.floor) = (stretch, Mode::default(), 0);
             self.follows_gap = true;
@@ -101,17 +111,18 @@ impl Lane {
         sampler: &mut Sampler,
         out: &mut Synthesized,
     ) -> Pause {
-        while let Some(&step) = self.steps.all.get(self.taken[0]) {
+        while let Some(&step) = self.steps.all.get(self.taken.steps) {
             if self.now > limit {
                 return Pause::Until(self.now);
             } else if out.is_full() {
                 return Pause::Full;
             }
-            let done = self.base.instructions + self.steps.done_before(step, self.taken[1]);
+            let done = self.base.instructions + self.steps.done_before(step, self.taken.events);
             if self.pacer.due <= done {
                 self.walk(done, sampler, out);
+                continue;
             }
-            self.taken[0] += 1;
+            self.taken.steps += 1;
             match step {
                 Step::Branch(branch) => self.branch(&branch, sampler, out),
                 Step::Time { time, cycles, .. } => {
@@ -122,20 +133,20 @@ impl Lane {
                     self.pattern.timestamp = sampler.trace.setup.settings.clock.time(tsc);
                     self.pacer.set_clock(tsc, done, self.next.is_some());
                 }
-                Step::Untaken { cycles, .. } if self.pacer.due == done + 1 => {
+                Step::Counted { cycles, .. } if self.pacer.due == done + 1 => {
                     self.count_cycles(cycles);
                     self.counted = done + 1;
                 }
-                Step::Untaken { .. } => {}
+                Step::Counted { .. } => {}
                 Step::Context { .. } => {
-                    let context = &self.steps.contexts[self.taken[2]];
+                    let context = &self.steps.contexts[self.taken.contexts];
                     (self.pattern.pid, self.pattern.tid) = (context.pid, context.tid);
                     self.stack = sampler.stack_of(context.tid, self.pattern.cpu);
-                    self.taken[2] += 1;
+                    self.taken.contexts += 1;
                 }
                 Step::Event => {
-                    let (event, at) = self.steps.events[self.taken[1]];
-                    self.taken[1] += 1;
+                    let (event, at) = self.steps.events[self.taken.events];
+                    self.taken.events += 1;
                     self.event(event, &at, sampler, out);
                 }
             }
@@ -164,91 +175,6 @@ impl Lane {
                 (sampler.trace.events.branches, self.sample(from, to, flags, len, sampler));
             out.samples.push(Traced { event, depth, instructions, cycles, follows_gap, ..sample });
         }
-    }
-
-    /// Samples the instructions that are due, in the straight code up to the instruction `done`.
-    #[inline(never)]
-    fn walk(&mut self, done: u64, sampler: &mut Sampler, out: &mut Synthesized) {
-        let (trace, contexts) =
-            (Arc::clone(&sampler.trace), std::mem::take(&mut self.steps.contexts));
-        if let Some(((address, mode), context)) = self.next.zip(contexts[..self.taken[2]].last()) {
-            let mut code = context.memory.instructions(&trace.objects, address, mode);
-            while self.pacer.due <= done
-                && let Some(it) = code.next()
-            {
-                self.counts.instructions += 1;
-                self.next = Some((it.address.wrapping_add(it.len.into()), mode));
-                if self.pacer.due <= self.counts.instructions {
-                    let has_ipc =
-                        !trace.config.has_cycles || self.counted == self.counts.instructions;
-                    let sample = self.sample(it.address, 0, it.flags, it.len, sampler);
-                    self.sample_instruction(sample, has_ipc, sampler, out);
-                }
-            }
-        }
-        // The decoder had this code, so it can be lacking only if its file is being written to.
-        while self.pacer.due <= done {
-            self.pacer.sampled();
-        }
-        self.steps.contexts = contexts;
-    }
-
-    fn sample_instruction(
-        &mut self,
-        sample: Traced,
-        has_ipc: bool,
-        sampler: &mut Sampler,
-        out: &mut Synthesized,
-    ) {
-        let (events, stack) = (sampler.trace.events, (self.stack, self.stretch));
-        self.pacer.sampled();
-        let period = sample.executed - std::mem::replace(&mut self.sampled, sample.executed);
-        let (instructions, cycles) = self.ipc(1, has_ipc);
-        let event = events.instructions;
-        sampler.add(Traced { event, period, instructions, cycles, ..sample }, stack, None, out);
-        if let (instructions, cycles @ 1..) = self.ipc(2, has_ipc) {
-            let (event, period) = (events.cycles, cycles);
-            sampler.add(Traced { event, period, instructions, cycles, ..sample }, stack, None, out);
-        }
-    }
-
-    fn event(&mut self, event: Event, at: &Moment, sampler: &mut Sampler, out: &mut Synthesized) {
-        let (done, stack) = (self.base.instructions + at.instructions, (self.stack, self.stretch));
-        let (ip, payload) = match event {
-            Event::Time { .. } | Event::Untaken { .. } => return,
-            Event::Mode(mode) => return self.mode = mode,
-            Event::Resumed { ip } | Event::Stopped { ip } => {
-                (self.counts.instructions, self.next) = (done, Some((ip, self.mode)));
-                return self.turn(true);
-            }
-            Event::Error { ip, kind } => {
-                let Traced { time, cpu, pid, tid, .. } = self.pattern;
-                let (code, text) = (kind.code(), kind.to_string());
-                sampler.fail(kind, TraceError { time, cpu, pid, tid, ip, code, text }, out);
-                return (self.counts.instructions, self.next, self.follows_gap) =
-                    (done, None, true);
-            }
-            Event::Transaction { ip, to, flags } => {
-                let (event, sample) =
-                    (sampler.trace.events.transactions, self.sample(ip, to, flags, 0, sampler));
-                return sampler.add(Traced { event, executed: done, ..sample }, stack, None, out);
-            }
-            Event::Cbr { payload, .. } if self.cbr.replace(payload as u8) == self.cbr => return,
-            Event::Cbr { ip, payload } => (ip, sampler.trace.frequency(payload as u8)),
-            Event::Psb { ip, offset } => {
-                (ip, Payload::Psb { offset: self.steps.offset + offset as u64 })
-            }
-            Event::Ptwrite { ip, payload, has_ip } => {
-                (ip, Payload::Ptwrite { value: payload, has_ip })
-            }
-            Event::Mwait { ip, payload } => (ip, Payload::Mwait(payload)),
-            Event::PowerEntry { ip, payload } => (ip, Payload::PowerEntry(payload)),
-            Event::ExecutionStop { ip, has_ip } => (ip, Payload::ExecutionStop { has_ip }),
-            Event::PowerExit { ip, payload } => (ip, Payload::PowerExit(payload)),
-        };
-        let (event, sample) =
-            (sampler.trace.events.of(payload), self.sample(ip, 0, Flags::empty(), 0, sampler));
-        sampler.add(Traced { event, executed: done, ..sample }, stack, Some(payload), out);
     }
 
     #[inline(always)]
