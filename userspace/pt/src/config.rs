@@ -22,6 +22,15 @@ pub struct Config {
     pub estimates: bool,
 }
 
+impl Config {
+    /// Whether the time of a branch is [estimated](Self::estimates). That may set it back.
+    #[inline]
+    pub fn is_estimated(&self, from: u64, to: u64) -> bool {
+        let is_users = |address| (1..self.kernel_start).contains(&address);
+        !is_users(from) && is_users(to) && self.estimates
+    }
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self {

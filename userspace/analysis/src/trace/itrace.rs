@@ -152,7 +152,7 @@ impl Itrace {
     pub(super) fn wanted_branches(&self) -> Flags {
         let mut wanted = self.sampled_branches()
             | (Flags::TRACE_BEGIN | Flags::TRACE_END | Flags::ASYNC)
-            | (Flags::IN_TX | Flags::TX_ABORT);
+            | (Flags::SYSCALLRET | Flags::INTERRUPT | Flags::IN_TX | Flags::TX_ABORT);
         if self.follows_calls() {
             wanted |= Flags::CALL | Flags::RETURN;
         }

@@ -27,8 +27,8 @@ struct Ticks {
     /// The start of the period that was last sampled.
     sampled: u64,
     /// The instruction after which the flow has been followed without a break, if a new period had
-    /// begun by then. A period that begins during a break has no sample.
-    unbroken: Option<u64>,
+    /// begun by then, and what `sampled` was. A period that begins during a break has no sample.
+    unbroken: Option<(u64, u64)>,
 }
 
 impl Pacer {
@@ -88,8 +88,12 @@ impl Pacer {
 impl Ticks {
     fn due(&mut self, done: u64) -> u64 {
         let (now, next) = (self.time(done), self.time(done).saturating_add(1));
-        if self.unbroken.is_none_or(|since| since == done) && self.start(next) > self.sampled {
-            (self.sampled, self.unbroken) = (self.start(next), Some(done));
+        // Of the timestamps before an instruction, only the last counts.
+        if let Some((_, sampled)) = self.unbroken.take_if(|(since, _)| *since == done) {
+            self.sampled = sampled;
+        }
+        if self.unbroken.is_none() && self.start(next) > self.sampled {
+            (self.sampled, self.unbroken) = (self.start(next), Some((done, self.sampled)));
         }
         let now = if self.unbroken.is_some() { now } else { next };
         done.saturating_add(self.sampled.saturating_add(self.period).saturating_sub(now).max(1))

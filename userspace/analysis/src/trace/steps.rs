@@ -66,7 +66,7 @@ struct Recorder<'a> {
     wanted: Flags,
     has_period: bool,
     has_cycles: bool,
-    /// The decoder's time and cycles, as far as they have been noted.
+    /// The decoder's time and cycles, as far as they have been noted. At first neither is.
     noted: (u64, u64),
     /// The time of all of a piece that has no timestamps.
     fixed_time: Option<u64>,
@@ -101,7 +101,7 @@ impl Steps {
             wanted: trace.setup.itrace.wanted_branches(),
             has_period: trace.setup.itrace.has_period(),
             has_cycles: trace.config.has_cycles,
-            noted: (0, 0),
+            noted: (u64::MAX, 0),
             fixed_time: (!trace.setup.is_timed).then_some(job.time),
             floor: 0,
         };

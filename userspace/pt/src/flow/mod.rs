@@ -275,8 +275,7 @@ impl<H: Host> Flow<'_, H> {
 
     #[inline]
     fn estimate_arrival(&mut self, from: u64, to: u64) {
-        let is_users = |address| (1..self.config.kernel_start).contains(&address);
-        if !is_users(from) && is_users(to) && self.config.estimates {
+        if self.config.is_estimated(from, to) {
             self.stamp.estimate(&self.clock);
         }
     }

@@ -23,6 +23,9 @@ impl Lane {
                 return self.turn(true);
             }
             Event::Error { ip, kind } => {
+                if sampler.trace.config.estimates {
+                    self.take_estimate(&sampler.trace);
+                }
                 let Traced { time, cpu, pid, tid, .. } = self.pattern;
                 let (code, text) = (kind.code(), kind.to_string());
                 sampler.fail(kind, TraceError { time, cpu, pid, tid, ip, code, text }, out);

@@ -25,9 +25,12 @@ pub(super) enum Pause {
 pub(super) struct Lane {
     steps: Steps,
     taken: Position,
-    /// The counts at the start of the piece, and a time that it is not before.
+    /// The counts at the start of the piece.
     base: Counts,
+    /// The time that the piece before ended at. It holds until this one's own passes it, or is
+    /// estimated anew.
     floor: u64,
+    own_time: u64,
     /// The time, in the ruler's terms.
     now: u64,
     counts: Counts,
@@ -73,6 +76,7 @@ impl Lane {
             taken: Position::default(),
             base: Counts::default(),
             floor: 0,
+            own_time: 0,
             now: 0,
             counts: Counts::default(),
             pattern: Traced { queue, cpu, ..Traced::BLANK },
@@ -127,7 +131,7 @@ impl Lane {
                 Step::Branch(branch) => self.branch(&branch, sampler, out),
                 Step::Time { time, cycles, .. } => {
                     self.count_cycles(cycles);
-                    self.set_time(time.max(self.floor), &sampler.trace);
+                    self.set_time(time, &sampler.trace);
                 }
                 Step::Clock { tsc, .. } => {
                     self.pattern.timestamp = sampler.trace.setup.settings.clock.time(tsc);
@@ -158,6 +162,9 @@ impl Lane {
     fn branch(&mut self, branch: &Taken, sampler: &mut Sampler, out: &mut Synthesized) {
         let Taken { from, to, done, flags, len, has_ipc } = *branch;
         self.counts.instructions = self.base.instructions + done;
+        if self.floor > self.own_time && sampler.trace.config.is_estimated(from, to) {
+            self.take_estimate(&sampler.trace);
+        }
         if self.pacer.due <= self.counts.instructions && len > 0 {
             let sample = self.sample(from, to, flags, len, sampler);
             self.sample_instruction(sample, has_ipc, sampler, out);
@@ -202,10 +209,16 @@ impl Lane {
 
     #[inline]
     fn set_time(&mut self, time: u64, trace: &Trace) {
-        self.now = time;
+        (self.own_time, self.now) = (time, time.max(self.floor));
         if trace.setup.is_timed {
-            self.pattern.time = trace.setup.settings.clock.time(time);
+            self.pattern.time = trace.setup.settings.clock.time(self.now);
         }
+    }
+
+    #[cold]
+    fn take_estimate(&mut self, trace: &Trace) {
+        self.floor = 0;
+        self.set_time(self.own_time, trace);
     }
 
     fn turn(&mut self, is_on: bool) {
