@@ -21,6 +21,19 @@ fn assert_as_in_perf(file: &Recorded, flags: &str) {
     assert!(own.len() == perfs.len() && own.len() > 20, "{flags}: {} lines", own.len());
 }
 
+/// perf's sample is one instruction early if it is in the first basic block after a break.
+#[track_caller]
+fn assert_paced_as_in_perf(file: &Recorded, period: &str) {
+    let line = format!("script --itrace=i{period} -F period");
+    let [own, perfs] = [file.adit(&line), file.perf(&line)].map(|text| {
+        let periods = text.split_whitespace().map(|it| it.parse::<u64>().expect("it is a number"));
+        Vec::from_iter(periods.scan(0, |sum, period| Some(*sum + period).inspect(|it| *sum = *it)))
+    });
+    assert!(own.len() == perfs.len() && own.len() > 100, "{} for {}", own.len(), perfs.len());
+    let lags = Vec::from_iter(own.iter().zip(&perfs).map(|(own, perfs)| own.abs_diff(*perfs)));
+    assert!(lags.iter().all(|&lag| lag <= 1) && lags.iter().sum::<u64>() < 10, "{lags:?}");
+}
+
 /// Of the address that a line starts with, the part that every version of perf prints alike.
 fn in_page(line: &str) -> u64 {
     let digits = line.split_whitespace().next().unwrap_or_default();
@@ -34,16 +47,15 @@ fn chains(text: &str) -> Vec<Vec<u64>> {
 #[test]
 fn instructions_are_sampled_where_perf_samples_them() {
     require!("valgrind", "perf");
-    let fields = "-F tid,time,period,ip";
     for flags in ["--timing tsc", "--timing cyc --interrupts 900", "--cpus 2 --overflows 9000"] {
         let file = traced(&SORT, flags);
-        assert_as_in_perf(&file, &format!("--itrace=i1us {fields}"));
+        assert_paced_as_in_perf(&file, "1us");
         assert_as_in_perf(&file, "--itrace=i97is40 -F tid,time,ip");
     }
     let file = traced(&SORT, "--timing cyc");
     assert_as_in_perf(&file, "--itrace=i7i -F tid,time,ip,addr,ipc");
     let snapshots = traced(&SORT, "--snapshots 30000 --psb-period 0 --window 5000");
-    assert_as_in_perf(&snapshots, &format!("--itrace=i700t {fields}"));
+    assert_paced_as_in_perf(&snapshots, "700t");
 }
 
 #[test]
