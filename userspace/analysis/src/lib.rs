@@ -27,6 +27,7 @@ mod census;
 mod cores;
 pub mod diff;
 mod disassembler;
+pub mod export;
 mod filter;
 mod histogram;
 mod instructions;

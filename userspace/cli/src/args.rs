@@ -43,6 +43,8 @@ pub(crate) enum Command {
     Script(Box<crate::script::Args>),
     /// Compare recordings with a baseline
     Diff(Box<crate::diff::Args>),
+    /// Write a recording as a flame graph, or for another viewer
+    Export(Box<crate::export::Args>),
     /// Read a trace of Intel PT or BTS
     Pt(crate::pt::Args),
     /// List a recording's events; -v adds their settings

@@ -5,6 +5,7 @@ mod config;
 mod diff;
 mod doctor;
 mod events;
+mod export;
 mod frames;
 mod inspect;
 mod instruments;
@@ -49,6 +50,7 @@ fn main() -> ExitCode {
         Command::Report(args) => report::run(&args, cli.verbose > 0),
         Command::Script(args) => script::run(&args),
         Command::Diff(args) => diff::run(&args, cli.verbose > 0),
+        Command::Export(args) => export::run(&args),
         Command::Pt(args) => pt::run(&args),
         Command::Evlist(args) => inspect::evlist::run(&args, cli.verbose > 0),
         Command::BuildidList(args) => inspect::build_ids::run(&args),

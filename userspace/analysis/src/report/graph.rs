@@ -223,7 +223,7 @@ impl Pruning {
 
 impl Weight {
     #[inline]
-    pub(super) fn add(&mut self, other: Self) {
+    pub(crate) fn add(&mut self, other: Self) {
         self.period = self.period.saturating_add(other.period);
         self.samples += other.samples;
     }

@@ -12,6 +12,7 @@
 
 mod build;
 mod collect;
+mod export;
 mod facts;
 mod frames;
 mod graph;
@@ -35,6 +36,7 @@ pub use self::graph::{Bough, Call, CallKey, Calls, FrameId, Graphs, Pruning, Wei
 pub use self::hierarchy::Level;
 pub use self::key::{Aspect, Column, Fact, Key, Metric, Subject, Unit};
 pub use self::layout::{BadColumn, Heading, Layout, Request};
+pub(crate) use self::slices::Slices;
 use self::value::Values;
 pub use self::value::{Value, ValueId};
 use crate::replay::{Outcome, Replay};

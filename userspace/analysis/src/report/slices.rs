@@ -7,7 +7,7 @@ use hashbrown::HashTable;
 
 /// Keeps each slice once, all in one allocation, and numbers them from 0.
 #[derive(Default)]
-pub(super) struct Slices<T> {
+pub(crate) struct Slices<T> {
     items: Vec<T>,
     ends: Vec<usize>,
     /// Each one's number, and enough of its hash that growing reads no slice.
@@ -18,7 +18,7 @@ pub(super) struct Slices<T> {
 
 impl<T: Copy + Eq + Hash> Slices<T> {
     #[inline]
-    pub(super) fn add(&mut self, slice: &[T]) -> u32 {
+    pub(crate) fn add(&mut self, slice: &[T]) -> u32 {
         // A sample often has the context or the stack of the one before.
         if (self.latest as usize) < self.len() && self.get(self.latest) == slice {
             return self.latest;
@@ -43,13 +43,13 @@ impl<T: Copy + Eq + Hash> Slices<T> {
     }
 
     #[inline]
-    pub(super) fn get(&self, id: u32) -> &[T] {
+    pub(crate) fn get(&self, id: u32) -> &[T] {
         let id = id as usize;
         &self.items[id.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[id]]
     }
 
     /// Takes all of `other`, and gives the number of its first. No later [`add`](Self::add) finds them.
-    pub(super) fn append(&mut self, other: Self) -> u32 {
+    pub(crate) fn append(&mut self, other: Self) -> u32 {
         let (first, before) = (self.len() as u32, self.items.len());
         self.items.extend(other.items);
         self.ends.extend(other.ends.into_iter().map(|end| before + end));
@@ -60,7 +60,7 @@ impl<T: Copy + Eq + Hash> Slices<T> {
         self.ends.len()
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &[T]> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &[T]> {
         (0..self.len() as u32).map(|id| self.get(id))
     }
 }

@@ -42,6 +42,12 @@ pub(crate) struct Filters {
 }
 
 impl Filters {
+    pub(crate) fn is_empty(&self) -> bool {
+        let Self { comms, pid, tid, cpu, time, dsos, symbols } = self;
+        [comms.len(), pid.len(), tid.len(), cpu.len(), time.len(), dsos.len(), symbols.len()]
+            == [0; 7]
+    }
+
     pub(crate) fn of(&self, header: &Header) -> Result<Filter> {
         ensure!(self.time.len() < 2, "--time can be given only once");
         self.of_nth(header, 0)

@@ -59,13 +59,15 @@ pub(crate) struct Files {
 
 impl Input {
     pub(crate) fn path(&self) -> &Path {
+        self.input.as_deref().unwrap_or_else(|| Self::default_path())
+    }
+
+    pub(crate) fn default_path() -> &'static Path {
         let is_pipe = || {
             let mode = fstat(io::stdin().as_fd()).map_or(0, |stat| stat.st_mode);
             SFlag::from_bits_truncate(mode) & SFlag::S_IFMT == SFlag::S_IFIFO
         };
-        self.input
-            .as_deref()
-            .unwrap_or_else(|| Path::new(if is_pipe() { "-" } else { "perf.data" }))
+        Path::new(if is_pipe() { "-" } else { "perf.data" })
     }
 
     pub(crate) fn open(&self) -> Result<Recording> {

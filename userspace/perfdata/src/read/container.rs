@@ -161,7 +161,8 @@ fn identify(bytes: &[u8], path: &Path) -> Result<(ByteOrder, u64), Error> {
         let is_first = bytes.starts_with(&FIRST_MAGIC) && size < 1 << 32;
         (magic == MAGIC || is_first).then_some((order, size))
     });
-    found.ok_or(Error::NotPerfData { path })
+    let start = || bytes.iter().copied().take(PIPE_HEADER_SIZE as usize).collect();
+    found.ok_or_else(|| Error::NotPerfData { path, start: start() })
 }
 
 fn failed(path: &Path) -> impl Fn(io::Error) -> Error {

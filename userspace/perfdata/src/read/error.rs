@@ -28,7 +28,7 @@ pub enum Error {
     #[error("{} is empty", path.display())]
     Empty { path: Arc<Path> },
     #[error("{} is not a perf.data file: it does not start with `PERFILE2`", path.display())]
-    NotPerfData { path: Arc<Path> },
+    NotPerfData { path: Arc<Path>, start: Vec<u8> },
     #[error("the recording is damaged at {at}: {fault}")]
     Damaged { at: Position, fault: String },
 }

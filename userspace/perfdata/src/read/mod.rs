@@ -80,6 +80,11 @@ impl Recording {
         Self::open_in_order(path, false)
     }
 
+    /// Reads a `file` that is open already, such as a pipe. Messages call it `path`.
+    pub fn of_file(file: File, path: &Path) -> Result<Self, Error> {
+        Ok(Self::new(Container::of_file(file, path)?, true))
+    }
+
     fn open_in_order(path: &Path, is_ordered: bool) -> Result<Self, Error> {
         let container = if path == Path::new("-") {
             let path = Path::new("standard input");

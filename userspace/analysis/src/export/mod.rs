@@ -1,0 +1,27 @@
+//! Profiles in the formats of other viewers.
+//!
+//! ```text
+//! a recording ───┐             ┌─> pprof
+//! rows of hits ──┼─> Profile ──┤                      ┌─> folded
+//! folded stacks ─┘             └─> Paths ─> Tree ─────┴─> Tiles ─> svg, or a terminal
+//! ```
+//!
+//! A [`Profile`] keeps addresses and threads apart. [`Paths`] have only the names of functions, so
+//! those of two profiles can be laid over one another.
+
+mod colour;
+pub mod folded;
+mod frames;
+mod hits;
+mod paths;
+pub mod pprof;
+mod profile;
+pub mod svg;
+mod tree;
+
+pub use self::colour::Rgb;
+pub use self::frames::{Detail, Frame, Location, Object, Site, resolve};
+pub use self::paths::{Folding, Function, Kind, Paths};
+pub use self::profile::{Measure, Profile};
+pub(crate) use self::profile::{Owner, Sum, printable};
+pub use self::tree::{Node, Tile, Tree};

@@ -1,0 +1,208 @@
+//! The tree of calls that some paths make, and its layout as a flame graph.
+//!
+//! The tree is never built. Once the paths are sorted, those that go through a call follow one
+//! another, so a node is a range of them, and a layout costs only as much as it shows.
+//!
+//! ```text
+//! main a     1       ┌───────── main ─────────┐
+//! main a b   3  ─>   ┌─────── a ───────┐┌─ d ─┐
+//! main a c   2       ┌─── b ──┐┌─ c ┐
+//! main d     2
+//! ```
+
+use std::sync::Arc;
+
+use rayon::slice::ParallelSliceMut;
+
+use super::{Function, Paths, Rgb};
+
+/// Paths, from their outermost frames on, or else from their innermost.
+pub struct Tree {
+    paths: Arc<Paths>,
+    is_inverted: bool,
+    /// The paths, by their names.
+    order: Vec<u32>,
+    /// What all before each of those weigh, and then what all do.
+    sums: Vec<[u128; 2]>,
+}
+
+/// The paths that begin with the same frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Node {
+    /// How many frames those are.
+    pub depth: usize,
+    first: usize,
+    end: usize,
+}
+
+/// A box of a flame graph. Its place is in parts of the whole width.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub struct Tile {
+    /// For a remainder, its parent.
+    pub node: Node,
+    pub depth: usize,
+    pub start: f64,
+    pub width: f64,
+    pub weights: [u128; 2],
+    /// Whether it stands for all the children of a node that are too narrow to be shown.
+    pub is_remainder: bool,
+}
+
+impl Tree {
+    /// Sorts `paths`.
+    pub fn new(paths: Arc<Paths>, is_inverted: bool) -> Self {
+        let mut by_name = Vec::from_iter(0..paths.functions.len());
+        by_name.par_sort_by_key(|&id| &paths.functions[id]);
+        let mut ranks = vec![0; by_name.len()];
+        by_name.into_iter().zip(0u32..).for_each(|(id, rank)| ranks[id] = rank);
+
+        let mut order = Vec::from_iter(0..paths.weights.len() as u32);
+        order.par_sort_unstable_by(|&a, &b| {
+            let (a, b, differ) = (paths.paths.get(a), paths.paths.get(b), |(a, b): &_| a != b);
+            let fork: Option<(&u32, &u32)> = if is_inverted {
+                a.iter().rev().zip(b.iter().rev()).find(differ)
+            } else {
+                a.iter().zip(b).find(differ)
+            };
+            fork.map_or(a.len().cmp(&b.len()), |(&a, &b)| ranks[a as usize].cmp(&ranks[b as usize]))
+        });
+        let mut sums = vec![[0; 2]];
+        sums.extend(order.iter().scan([0; 2], |sum: &mut [u128; 2], &path| {
+            *sum = [0, 1].map(|side| sum[side] + u128::from(paths.weights[path as usize][side]));
+            Some(*sum)
+        }));
+        Self { paths, is_inverted, order, sums }
+    }
+
+    /// What it is made of.
+    pub fn paths(&self) -> &Arc<Paths> {
+        &self.paths
+    }
+
+    /// Whether it goes from callees to their callers.
+    pub fn is_inverted(&self) -> bool {
+        self.is_inverted
+    }
+
+    /// All paths.
+    pub fn root(&self) -> Node {
+        Node { depth: 0, first: 0, end: self.order.len() }
+    }
+
+    /// Each path by its name, as the node where it ends.
+    pub fn ends(&self) -> impl Iterator<Item = Node> {
+        (0..self.order.len()).map(|at| Node { depth: self.path(at).len(), first: at, end: at + 1 })
+    }
+
+    /// The numbers of the functions that lead to `node`, from the root on.
+    pub fn trail(&self, node: Node) -> impl Iterator<Item = u32> {
+        (0..node.depth).filter_map(move |depth| self.step(self.order[node.first], depth))
+    }
+
+    /// The number of its own function. The root has none.
+    pub fn id(&self, node: Node) -> Option<u32> {
+        self.step(*self.order.get(node.first)?, node.depth.checked_sub(1)?)
+    }
+
+    /// That function.
+    pub fn function(&self, node: Node) -> Option<&Function> {
+        self.id(node).map(|id| &self.paths.functions[id as usize])
+    }
+
+    /// What its paths weigh: in a comparison before and after, and otherwise that and 0.
+    pub fn total(&self, node: Node) -> [u128; 2] {
+        [0, 1].map(|side| self.sums[node.end][side] - self.sums[node.first][side])
+    }
+
+    /// What the path that ends with it weighs.
+    pub fn own(&self, node: Node) -> [u128; 2] {
+        self.total(Node { end: self.past_own(node), ..node })
+    }
+
+    /// Each of `weights` as a part of its own profile.
+    pub fn shares(&self, weights: [u128; 2]) -> [f64; 2] {
+        let all = self.total(self.root());
+        [0, 1].map(|side| weights[side] as f64 / all[side].max(1) as f64)
+    }
+
+    /// The colour of a node.
+    pub fn colour(&self, node: Node) -> Rgb {
+        match self.function(node) {
+            _ if self.paths.is_comparison => Rgb::of_change(self.shares(self.total(node))),
+            Some(function) => Rgb::of_function(function),
+            None => Rgb::ROOT,
+        }
+    }
+
+    /// The heaviest first, and then by name.
+    pub fn children(&self, node: Node) -> Vec<Node> {
+        let (mut children, mut first) = (Vec::new(), self.past_own(node));
+        while first < node.end {
+            let paths = &self.order[first..node.end];
+            let step = self.step(paths[0], node.depth);
+            let end = first + paths.partition_point(|&path| self.step(path, node.depth) == step);
+            children.push(Node { depth: node.depth + 1, first, end });
+            first = end;
+        }
+        children.sort_by(|&a, &b| self.size(b).total_cmp(&self.size(a)));
+        children
+    }
+
+    /// The flame graph of `top` and all below it, each tile before its children. No node of it is
+    /// narrower than `least`.
+    pub fn layout(&self, top: Node, least: f64) -> Vec<Tile> {
+        let whole = self.size(top).max(f64::MIN_POSITIVE);
+        let tile = |node: Node, start, width| {
+            let (depth, weights) = (node.depth, self.total(node));
+            Tile { node, depth, start, width, weights, is_remainder: false }
+        };
+        let (mut tiles, mut pending) = (Vec::new(), vec![tile(top, 0.0, 1.0)]);
+        while let Some(parent) = pending.pop() {
+            tiles.push(parent);
+            let (mut start, before) = (parent.start, pending.len());
+            let children =
+                if parent.is_remainder { Vec::new() } else { self.children(parent.node) };
+            for child in children {
+                let child = tile(child, start, self.size(child) / whole);
+                start += child.width;
+                match pending[before..].last_mut() {
+                    Some(rest) if rest.is_remainder => {
+                        rest.width += child.width;
+                        rest.weights = [0, 1].map(|side| rest.weights[side] + child.weights[side]);
+                    }
+                    _ if child.width >= least => pending.push(child),
+                    _ => pending.push(Tile { node: parent.node, is_remainder: true, ..child }),
+                }
+            }
+            pending[before..].reverse();
+        }
+        tiles
+    }
+
+    /// What the paths weigh that have a function that `is_meant`, which goes by their numbers.
+    pub fn matching(&self, is_meant: &[bool]) -> [u128; 2] {
+        let paths = self.paths.paths.iter().zip(&self.paths.weights);
+        let found = paths.filter(|(path, _)| path.iter().any(|&id| is_meant[id as usize]));
+        found.fold([0; 2], |sum, (_, more)| [0, 1].map(|side| sum[side] + u128::from(more[side])))
+    }
+
+    /// In a comparison both profiles count alike, so that what has vanished is as wide as what is new.
+    fn size(&self, node: Node) -> f64 {
+        self.shares(self.total(node)).iter().sum()
+    }
+
+    fn past_own(&self, node: Node) -> usize {
+        node.first + usize::from(node.first < node.end && self.path(node.first).len() == node.depth)
+    }
+
+    fn path(&self, at: usize) -> &[u32] {
+        self.paths.paths.get(self.order[at])
+    }
+
+    #[inline]
+    fn step(&self, path: u32, depth: usize) -> Option<u32> {
+        let path = self.paths.paths.get(path);
+        path.get(if self.is_inverted { path.len().checked_sub(depth + 1)? } else { depth }).copied()
+    }
+}

@@ -1,0 +1,104 @@
+//! The sums of a recording, as the writers of other formats take them.
+
+use adit_perfdata::section::SampleTime;
+use adit_perfdata::{Error, Event, Feature};
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use rayon::slice::ParallelSliceMut;
+
+use super::collect::{Alike, Collection, NONE};
+use super::{Column, Heading, Key, Layout, Profile, Query};
+use crate::export::{self, Detail, Measure, Owner, Site, Sum, printable};
+use crate::replay::{Outcome, Replay};
+use crate::{Filter, cores};
+
+/// The keys that samples are told apart by, and their labels. A flame graph has only the first.
+const LABELS: [(Key, &str); 4] =
+    [(Key::Comm, "thread"), (Key::Process, "pid"), (Key::Thread, "tid"), (Key::Cgroup, "cgroup")];
+
+impl export::Profile {
+    /// Reads all of a recording, and has a measure for each of its events. With `detail.lines`,
+    /// threads and cgroups are kept apart too.
+    pub fn of_recording(
+        replay: Replay,
+        filter: Filter,
+        max_stack: Option<usize>,
+        detail: Detail,
+    ) -> Result<(Self, Outcome), Error> {
+        let heading = |(key, name): (Key, &str)| Heading {
+            column: Column::Key(key),
+            name: name.into(),
+            title: String::new(),
+            level: 0,
+        };
+        let keys = LABELS.into_iter().take(if detail.lines { LABELS.len() } else { 1 });
+        let layout = Layout { order: keys.map(heading).collect(), shown: Vec::new() };
+        let query = Query { filter, max_stack, children: true, ..Query::new(layout) };
+        let sums = Profile::collect(replay, query)?;
+        Ok((sums.export(detail), sums.outcome.clone()))
+    }
+}
+
+impl Profile {
+    fn export(&self, detail: Detail) -> export::Profile {
+        let header = &self.outcome.header;
+        let host = header.features.string(Feature::HOSTNAME).map(printable);
+        let span = header.features.get::<SampleTime>().filter(|span| span.last != 0);
+        let mut profile = export::Profile {
+            measures: header.events.iter().map(measure).collect(),
+            duration: span.map(|span| span.last.saturating_sub(span.first)),
+            ..Default::default()
+        };
+        let mut sites = IndexSet::<Site, RandomState>::default();
+        let mut owners = IndexSet::<Owner, RandomState>::default();
+        let mut stack = Vec::new();
+        for part in &self.parts {
+            let owner = |atoms| owners.insert_full(owner(part, atoms, host.as_deref())).0 as u32;
+            let owner_of = Vec::from_iter(part.contexts.iter().map(owner));
+            let is_shown = cores::map(&part.sites, |(site, _)| {
+                self.query.filter.allows_place(&self.objects, site.place)
+            });
+            // By the worker's own number for a place, and whether that is returned to.
+            let mut known = vec![[None; 2]; part.sites.len()];
+            let shown = part.tallies.iter().filter(|(alike, _)| is_shown[alike.site as usize]);
+            let mut shown = Vec::from_iter(shown);
+            shown.par_sort_unstable_by_key(|(alike, _)| alike.stack);
+            for (&Alike { event, context, site, stack: chain }, &weight) in shown {
+                let own = [site];
+                let chain =
+                    Some(part.stacks.get(chain)).filter(|it| !it.is_empty()).unwrap_or(&own);
+                let steps = chain.iter().map(|&at| part.sites[at as usize].0);
+                let steps = steps.map(|step| (step.place, step.mode));
+                let number = |(site, &at): (Site, &u32)| {
+                    *known[at as usize][usize::from(site.is_return)]
+                        .get_or_insert_with(|| sites.insert_full(site).0 as u32)
+                };
+                let steps = Site::of_stack(&header.events[event as usize], steps);
+                stack.clear();
+                stack.extend(steps.zip(chain).map(number));
+                let (owner, stack) = (owner_of[context as usize], profile.stacks.add(&stack));
+                profile.sums.push(Sum { measure: event, owner, stack, weight });
+            }
+        }
+        profile.locations = export::resolve(&Vec::from_iter(sites), &self.objects, detail);
+        profile.owners = owners.into_iter().collect();
+        profile
+    }
+}
+
+fn owner(part: &Collection, atoms: &[u64], host: Option<&str>) -> Owner {
+    let known = LABELS.iter().zip(atoms).filter(|&(_, &atom)| atom != NONE);
+    let mut labels = Vec::from_iter(known.map(|((key, name), &atom)| match key {
+        Key::Comm | Key::Cgroup => (name.to_string(), printable(part.texts.get(atom as u32))),
+        _ => (name.to_string(), (atom as i32).to_string()),
+    }));
+    let roots = labels.iter().take(1).map(|(_, name)| name.clone()).collect();
+    labels.extend(host.map(|host| ("host".to_owned(), host.to_owned())));
+    Owner { roots, labels }
+}
+
+fn measure(event: &Event) -> Measure {
+    let usual = event.attr.name();
+    let is_clock = ["cpu-clock", "task-clock"].iter().any(|clock| usual.starts_with(clock));
+    Measure { name: event.name.clone(), is_time: is_clock, is_clock }
+}
