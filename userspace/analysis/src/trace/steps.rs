@@ -116,16 +116,18 @@ impl Steps {
 
 impl Recorder<'_> {
     /// Notes that it is the moment `at`, from after the instruction `done`.
+    // What is not inlined takes numbers. To lend it a branch, each would be copied to memory.
     #[inline(always)]
     fn catch_up(&mut self, at: &Moment, done: u64) -> View {
-        if (at.time, at.cycles) == self.noted { View::Same } else { self.note(at, done) }
+        let now = (at.time, at.cycles);
+        if now == self.noted { View::Same } else { self.note(now, done) }
     }
 
     #[inline(never)]
-    fn note(&mut self, at: &Moment, done: u64) -> View {
-        self.noted = (at.time, at.cycles);
-        let time = self.fixed_time.unwrap_or(at.time.max(self.floor));
-        self.steps.all.push(Step::Time { done, time, cycles: at.cycles });
+    fn note(&mut self, (time, cycles): (u64, u64), done: u64) -> View {
+        self.noted = (time, cycles);
+        let time = self.fixed_time.unwrap_or(time.max(self.floor));
+        self.steps.all.push(Step::Time { done, time, cycles });
         if self.tracker.advance(time) { self.change_context(done) } else { View::Same }
     }
 
@@ -138,12 +140,12 @@ impl Recorder<'_> {
         View::Changed
     }
 
-    /// Changes threads with the kernel, if `branch` is where it does.
+    /// Changes threads with the kernel, if it does so at the branch that has just been noted.
     #[inline(never)]
-    fn follow_kernel(&mut self, branch: &Branch) -> Option<View> {
-        self.floor = self.floor.max(self.tracker.follow(branch)?);
-        self.note(&branch.at, branch.at.instructions);
-        Some(self.change_context(branch.at.instructions))
+    fn follow_kernel(&mut self, to: u64, flags: Flags, done: u64) -> Option<View> {
+        self.floor = self.floor.max(self.tracker.follow(to, flags)?);
+        self.note(self.noted, done);
+        Some(self.change_context(done))
     }
 }
 
@@ -153,9 +155,9 @@ impl Host for Recorder<'_> {
     }
 
     #[inline(always)]
-    fn branch(&mut self, branch @ &Branch { from, to, len, flags, at }: &Branch) -> View {
-        let mut view = self.catch_up(&at, at.instructions.saturating_sub((len > 0).into()));
-        let Moment { instructions: done, cycles, has_ipc, .. } = at;
+    fn branch(&mut self, &Branch { from, to, len, flags, ref at }: &Branch) -> View {
+        let mut view = self.catch_up(at, at.instructions.saturating_sub((len > 0).into()));
+        let Moment { instructions: done, cycles, has_ipc, .. } = *at;
         if flags.intersects(self.wanted) || flags.is_empty() {
             self.steps.all.push(Step::Branch(Taken { from, to, done, flags, len, has_ipc }));
         } else if self.has_period {
@@ -165,7 +167,7 @@ impl Host for Recorder<'_> {
             }
         }
         if self.tracker.watches(to) {
-            view = self.follow_kernel(branch).unwrap_or(view);
+            view = self.follow_kernel(to, flags, done).unwrap_or(view);
         }
         view
     }

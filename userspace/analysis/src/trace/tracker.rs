@@ -5,7 +5,7 @@
 //! changes with the branch to the function that changes stacks.
 
 use adit_perfdata::UNKNOWN;
-use adit_pt::{Branch, Flags, Switches};
+use adit_pt::{Flags, Switches};
 
 use super::Trace;
 use super::history::Switch;
@@ -93,8 +93,8 @@ impl<'a> Tracker<'a> {
         self.landmarks.is_some_and(|it| self.phase != Phase::InStep || to == it.switch || to == 0)
     }
 
-    /// If `branch` changes threads, a time that it was after.
-    pub(super) fn follow(&mut self, &Branch { to, flags, .. }: &Branch) -> Option<u64> {
+    /// If a branch `to` an address changes threads, a time that it was after.
+    pub(super) fn follow(&mut self, to: u64, flags: Flags) -> Option<u64> {
         let Landmarks { switch, record } = self.landmarks?;
         let unasked = Flags::CONDITIONAL | Flags::ASYNC | Flags::INTERRUPT | Flags::TX_ABORT;
         if to == switch && !flags.intersects(unasked) {

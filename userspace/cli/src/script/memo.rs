@@ -10,8 +10,19 @@ use super::page::{Mark, Page};
 
 /// In bytes: room for far more than the branches that a large program keeps coming back to.
 const MAX_SIZE: usize = 48 << 20;
+/// The lines of an address space are dropped after this many of others. It has likely ended.
+const PATIENCE: u64 = 1 << 17;
 /// How many columns each call is indented by.
 pub(super) const INDENT: usize = 4;
+
+/// A [`Memo`] for each view of memory that is in use.
+#[derive(Default)]
+pub(super) struct Memos {
+    current: (u32, Memo),
+    /// Each with the count of lines when it was last used.
+    others: HashMap<u32, (u64, Memo)>,
+    lines: u64,
+}
 
 #[derive(Default)]
 pub(super) struct Memo {
@@ -25,7 +36,7 @@ pub(super) struct Memo {
 
 /// All that the text depends on: the two addresses, the period, and the rest in one word.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Key([u64; 4]);
+pub(super) struct Key([u64; 3], u32);
 
 /// Where in a line the `callindent` field has its indentation, its name, and its end.
 pub(super) type Indented = [usize; 3];
@@ -44,14 +55,40 @@ impl Key {
     /// `None` for a line that has more to it.
     #[inline]
     pub(super) fn of(line: &Line<'_>) -> Option<Self> {
-        let (Line { form, sample, view, .. }, traced) = (line, line.traced?);
-        let rest = u64::from(*view) << 32
-            | u64::from(traced.flags.bits()) << 16
-            | u64::from(form.memo_number?) << 8
-            | u64::from(traced.len) << 4
-            | sample.mode as u64;
-        let key = Self([sample.ip.0, sample.access.address.0, sample.period, rest]);
+        let (Line { form, sample, .. }, traced) = (line, line.traced?);
+        let rest = u32::from(traced.flags.bits()) << 16
+            | u32::from(form.memo_number?) << 8
+            | u32::from(traced.len) << 4
+            | sample.mode as u32;
+        let key = Self([sample.ip.0, sample.access.address.0, sample.period], rest);
         line.ipc().is_none().then_some(key)
+    }
+}
+
+impl Memos {
+    /// That for a line that is in `view`.
+    #[inline]
+    pub(super) fn of(&mut self, view: u32) -> &mut Memo {
+        self.lines += 1;
+        if view != self.current.0 {
+            let (_, memo) = self.others.remove(&view).unwrap_or_default();
+            let (last, memo) = std::mem::replace(&mut self.current, (view, memo));
+            self.others.insert(last, (self.lines, memo));
+        }
+        if self.lines.is_multiple_of(PATIENCE / 8) {
+            self.tidy();
+        }
+        &mut self.current.1
+    }
+
+    #[cold]
+    fn tidy(&mut self) {
+        self.others.retain(|_, (used, _)| self.lines - *used < PATIENCE);
+        let all = self.others.values().map(|(_, memo)| memo).chain([&self.current.1]);
+        let size = |memo: &Memo| memo.text.len() + size_of_val(&memo.entries[..]);
+        if all.map(size).sum::<usize>() > MAX_SIZE {
+            *self = Self { current: (self.current.0, Memo::default()), ..Self::default() };
+        }
     }
 }
 
@@ -86,7 +123,8 @@ impl Memo {
 
     /// Keeps what `page` has from `start` on.
     pub(super) fn add(&mut self, key: Key, page: &[u8], start: usize, indented: Option<Indented>) {
-        if self.text.len() + size_of_val(&self.entries[..]) > MAX_SIZE {
+        // A few very long names can outgrow the limit between two tidyings.
+        if self.text.len() > MAX_SIZE {
             *self = Self::default();
         }
         let mut keep = |part: &[u8]| {

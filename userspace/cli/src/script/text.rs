@@ -12,7 +12,7 @@ use super::Args;
 use super::code::Code;
 use super::fields::Fields;
 use super::line::{Line, Printer, Start};
-use super::memo::{INDENT, Indented, Key, Memo};
+use super::memo::{INDENT, Indented, Key, Memos};
 use super::page::{Mark, Page};
 use super::places::Places;
 use super::start::Starter;
@@ -24,7 +24,7 @@ pub(super) struct TextPrinter<'a> {
     starter: Starter<'a>,
     places: Places<'a>,
     code: Code<'a>,
-    memo: Memo,
+    memos: Memos,
     sources: HashMap<u64, String>,
 }
 
@@ -36,9 +36,9 @@ impl Printer for TextPrinter<'_> {
         }
         self.starter.write(&line.start(), page);
         let (key, start) = (Key::of(&line), page.text.len());
-        if !key.is_some_and(|key| self.memo.write(key, &line, page)) {
+        if !key.is_some_and(|key| self.memos.of(line.view).write(key, &line, page)) {
             let indented = self.body(line, page);
-            key.inspect(|&key| self.memo.add(key, &page.text, start, indented));
+            key.inspect(|&key| self.memos.of(line.view).add(key, &page.text, start, indented));
         }
         if line.form.fields.contains(Fields::SRCCODE) {
             self.code.source(line, line.step().place, page);
@@ -59,8 +59,8 @@ impl Printer for TextPrinter<'_> {
 impl<'a> TextPrinter<'a> {
     pub(super) fn new(args: &'a Args, objects: &'a Objects) -> Self {
         let (starter, places) = (Starter::new(args), Places::new(objects, args));
-        let (memo, sources) = Default::default();
-        Self { objects, starter, places, code: Code::new(objects), memo, sources }
+        let (memos, sources) = Default::default();
+        Self { objects, starter, places, code: Code::new(objects), memos, sources }
     }
 
     /// All that comes after the time.
