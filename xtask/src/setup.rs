@@ -35,6 +35,7 @@ pub(crate) const TESTS: &[&str] = &[
     "linux-perf",
     "valgrind",
     "libipt-dev",
+    "tmux",
 ];
 /// What follows a program for a simulated PT recording.
 pub(crate) const PT_TRACE: &[&str] = &["valgrind", "gcc", "pkg-config"];

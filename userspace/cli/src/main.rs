@@ -1,6 +1,7 @@
 //! The `adit` command. It connects the libraries, and has no logic of its own.
 
 mod args;
+mod browser;
 mod config;
 mod diff;
 mod doctor;
@@ -47,7 +48,7 @@ fn main() -> ExitCode {
         Command::Probe(args) => probe::run(args),
         Command::Stat(args) => stat::run(&args),
         Command::Record(args) => record::run(&args),
-        Command::Report(args) => report::run(&args, cli.verbose > 0),
+        Command::Report(args) => report::run(*args, cli.verbose > 0),
         Command::Script(args) => script::run(&args),
         Command::Diff(args) => diff::run(&args, cli.verbose > 0),
         Command::Export(args) => export::run(&args),

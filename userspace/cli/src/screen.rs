@@ -16,7 +16,7 @@ static SCREEN: Mutex<Screen> = Mutex::new(Screen { bar: None, has_output: false,
 struct Screen {
     bar: Option<ProgressBar>,
     has_output: bool,
-    /// The messages that wait, while a pager runs.
+    /// The messages that wait, while a pager or the browser runs.
     held: Option<String>,
 }
 
@@ -91,6 +91,11 @@ pub(crate) fn give_to_output() {
 
 pub(crate) fn hold_messages() {
     lock(&SCREEN).held = io::stderr().is_terminal().then(String::new);
+}
+
+/// Those that wait, from the byte `start` on.
+pub(crate) fn held_messages(start: usize) -> String {
+    lock(&SCREEN).held.as_ref().and_then(|held| held.get(start..)).unwrap_or("").to_owned()
 }
 
 pub(crate) fn release_messages() {

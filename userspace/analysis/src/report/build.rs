@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use adit_perfdata::Header;
+use adit_perfdata::{Header, Mode};
 use foldhash::HashMap;
 use rayon::prelude::*;
 use smallvec::smallvec;
@@ -30,15 +30,15 @@ struct Builder<'a> {
 
 /// The samples of one row that have the same path.
 struct Sum {
-    /// Their path, event, context and row.
+    /// Their path, event, context and row. They have no row if their own place is outside the zoom.
     key: [u32; 4],
     weight: Weight,
 }
 
 const NONE: u32 = u32::MAX;
 
-pub(super) fn report(profile: &Profile) -> Report<'_> {
-    let (query, header) = (&profile.query, &*profile.outcome.header);
+pub(super) fn report<'a>(profile: &'a Profile, query: &'a Query) -> Report<'a> {
+    let header = &*profile.outcome.header;
     let table = |events: Range<usize>| Table {
         totals: vec![Counts::default(); events.len()],
         events,
@@ -48,7 +48,7 @@ pub(super) fn report(profile: &Profile) -> Report<'_> {
     let table_of =
         tables.iter().zip(0..).flat_map(|(table, at)| table.events.clone().map(move |_| at));
     let (table_of, (other_ids, rows, paths, sums)) = (table_of.collect(), Default::default());
-    let names = Names::new(profile);
+    let names = Names::new(profile, query);
     let paths_of_parts: Vec<_> =
         (0..profile.parts.len()).into_par_iter().map(|at| names.paths(at)).collect();
     let first_ids = vec![[NONE; 3]; names.spot_addresses.len()];
@@ -65,7 +65,7 @@ pub(super) fn report(profile: &Profile) -> Report<'_> {
     let ((trails, starts), ranks) = rayon::join(add_all, || values.ranks());
 
     let Builder { names, mut tables, paths, .. } = builder;
-    let stacks = Stacks { paths, calls: names.calls, trails, starts };
+    let stacks = Stacks { paths, calls: names.calls, spots: names.frame_spots, trails, starts };
     let mut report = Report { query, header, tables: Vec::new(), values, ranks, stacks };
     for table in &mut tables {
         report.sort(&mut table.rows);
@@ -103,17 +103,18 @@ impl Builder<'_> {
         let first_path = self.paths.append(paths);
         for (alike @ &Alike { event, context, site, stack }, &weight) in &part.tallies {
             let site = self.names.sites[self.names.site_of[index][site as usize] as usize];
-            let NamedSite { spot, mode, is_shown, is_counted, .. } = site;
+            let NamedSite { spot, mode, is_shown, is_in_zoom, is_counted, .. } = site;
+            let context = self.names.context_of[index][context as usize].filter(|_| is_shown);
             let weights = part.weights.get(alike).copied().unwrap_or_default();
-            if is_counted && (is_shown || !self.query.is_relative) {
+            if is_counted && (context.is_some() && is_in_zoom || !self.query.is_relative) {
                 self.total(event as usize).add(weight, weights, mode);
             }
-            if !is_counted || !is_shown {
-                continue;
+            let Some(context) = context.filter(|_| is_counted) else { continue };
+            let mut id = NONE;
+            if is_in_zoom {
+                id = self.id(event, context, spot);
+                self.counts(id, event).add(weight, weights, mode);
             }
-            let context = self.names.context_of[index][context as usize];
-            let id = self.id(event, context, spot);
-            self.counts(id, event).add(weight, weights, mode);
             if self.query.needs_chains() {
                 let path = first_path + path_of[stack as usize];
                 self.sums.push(Sum { key: [path, event, context, id], weight });
@@ -133,27 +134,36 @@ impl Builder<'_> {
             let ([path, event, context, own], mut weight) = (same[0].key, Weight::default());
             same.iter().for_each(|sum| weight.add(sum.weight));
             let (frames, first) = (paths.get(path), starts.len());
-            starts.push([own, 0]);
-            self.rows[own as usize][2] = at;
+            if own != NONE {
+                starts.push([own, 0]);
+                self.rows[own as usize][2] = at;
+            }
             for (frame, from) in frames.iter().zip(0..).filter(|_| self.query.children) {
-                let id = self.id(event, context, self.names.frame_spots[frame.0 as usize]);
+                let Some(spot) = self.names.frame_spots[frame.0 as usize] else { continue };
+                let id = self.id(event, context, spot);
                 if std::mem::replace(&mut self.rows[id as usize][2], at) != at {
                     let children = &mut self.counts(id, event).children;
                     *children = children.saturating_add(weight.period);
                     starts.push([id, from]);
                 }
             }
+            if starts.len() == first {
+                continue;
+            } else if own == NONE && self.query.is_relative {
+                self.total(event as usize).add(weight, [0; 3], Mode::Unknown);
+            }
             let is_first =
                 self.tables[self.table_of[event as usize] as usize].events.start == event as usize;
-            if self.query.calls.is_none() || !is_first || frames.is_empty() {
+            if self.query.calls.is_none() || !is_first {
                 starts.truncate(first);
                 continue;
             }
+            starts.truncate(if frames.is_empty() { first } else { starts.len() });
             for &[id, from] in &starts[first..] {
                 let depth = &mut self.row(id).depth;
                 *depth = (frames.len() as u32 - from).max(*depth);
             }
-            trails.push(Trail { path, rows: (starts.len() - first) as u32, weight });
+            trails.push(Trail { path, event, rows: (starts.len() - first) as u32, weight });
         }
         self.paths = paths;
         (trails, starts)
@@ -180,6 +190,7 @@ impl Builder<'_> {
                 counts: smallvec![Counts::default(); events.len()],
                 address: self.names.spot_addresses[spot as usize],
                 id: *id,
+                spot,
                 depth: 0,
             });
         }

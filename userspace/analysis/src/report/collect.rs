@@ -8,7 +8,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::facts::{self, Facts};
-use super::key::{Column, Key, Metric, Subject, Unit};
+use super::key::{Key, Subject, Unit};
 use super::slices::Slices;
 use super::{Counts, Query, Weight};
 use crate::replay::{Batch, Worker};
@@ -86,7 +86,6 @@ struct Occurrence<'a> {
 
 impl<'a> Collector<'a> {
     pub(super) fn new(query: &'a Query, header: &Header, objects: &'a Arc<Objects>) -> Self {
-        let keys = query.layout.keys().filter(|key| !matches!(key, Key::Of(Subject::Code, _)));
         let walker = query
             .needs_chains()
             .then(|| Walker::new(header, Arc::clone(objects)).with_max_stack(query.max_stack));
@@ -97,12 +96,8 @@ impl<'a> Collector<'a> {
             objects,
             facts: Facts::new(query, header),
             site_ids: HashMap::default(),
-            has_weights: query
-                .layout
-                .shown
-                .iter()
-                .any(|it| matches!(it.column, Column::Metric(Metric::Weight(_)))),
-            keys: keys.collect(),
+            has_weights: query.has_weights(),
+            keys: query.context_keys(),
             templates,
             walker,
             steps,

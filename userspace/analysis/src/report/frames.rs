@@ -18,6 +18,7 @@ const CACHE_LINE: u64 = 64;
 pub(super) struct Resolved<'a> {
     pub(super) site: Site,
     pub(super) is_shown: bool,
+    pub(super) is_in_zoom: bool,
     object: Option<&'a [u8]>,
     pub(super) function: Option<Function<'a>>,
     /// As its object has it, if it has no function.
@@ -58,6 +59,7 @@ pub(super) fn resolve<'a>(
         Resolved {
             site,
             is_shown: query.filter.allows_place(objects, site.place),
+            is_in_zoom: query.zooms.iter().all(|zoom| zoom.has_site(objects, site)),
             object: site.place.object.map(|id| name(objects, id)),
             function,
             address: if needs_symbols && function.is_none() {

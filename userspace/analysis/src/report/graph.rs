@@ -95,8 +95,9 @@ pub struct Graphs<'r> {
 
 pub(super) struct Stacks {
     pub(super) paths: Slices<FrameId>,
-    /// By frame.
+    /// Both by frame.
     pub(super) calls: Vec<Call>,
+    pub(super) spots: Vec<Option<u32>>,
     pub(super) trails: Vec<Trail>,
     /// For one trail after another, each row that has it, and from which of its frames on.
     pub(super) starts: Vec<[u32; 2]>,
@@ -105,6 +106,7 @@ pub(super) struct Stacks {
 /// A path that is in the call graphs of some rows.
 pub(super) struct Trail {
     pub(super) path: u32,
+    pub(super) event: u32,
     pub(super) rows: u32,
     pub(super) weight: Weight,
 }
@@ -125,6 +127,36 @@ impl Report<'_> {
     #[inline]
     pub fn call(&self, FrameId(frame): FrameId) -> Call {
         self.stacks.calls[frame as usize]
+    }
+
+    /// What puts calls in the order of their names.
+    pub(super) fn rank(&self, Call { function, line, address }: Call) -> impl Ord + use<> {
+        let rank = |id: ValueId| self.ranks[id.0 as usize];
+        (rank(function), line.map(rank), address.map(rank))
+    }
+
+    /// Gives `visit` the functions of each stack of the first event of `table`, the outermost first.
+    /// A stack may be empty, and may come again. Without call graphs, rows' values stand in.
+    pub fn each_stack(&self, table: &Table, mut visit: impl FnMut(&[ValueId], Weight)) {
+        let Some(calls) = self.query.calls else {
+            for (row, counts) in table.rows.iter().map(|row| (row, row.counts[0])) {
+                if counts.samples > 0 {
+                    visit(&row.values, Weight { period: counts.period, samples: counts.samples });
+                }
+            }
+            return;
+        };
+        let mut stack = Vec::new();
+        for trail in self.stacks.trails.iter().filter(|it| it.event as usize == table.events.start)
+        {
+            stack.clear();
+            stack
+                .extend(self.stacks.paths.get(trail.path).iter().map(|&it| self.call(it).function));
+            if !calls.is_caller_first {
+                stack.reverse();
+            }
+            visit(&stack, trail.weight);
+        }
     }
 
     /// Prepares for the call graphs of the rows of `table` that have at least `limit` percent.
@@ -197,9 +229,7 @@ impl<'r> Graphs<'r> {
         let mut bundles =
             Vec::from_iter(by_call.into_values().map(bundle).filter(|it| it.total.period >= least));
         bundles.sort_by_cached_key(|bundle| {
-            let Call { function, line, address } = self.call(bundle.members[0].0[from]);
-            let rank = |id: ValueId| self.report.ranks[id.0 as usize];
-            (bundle.total.period, Reverse((rank(function), line.map(rank), address.map(rank))))
+            (bundle.total.period, Reverse(self.report.rank(self.call(bundle.members[0].0[from]))))
         });
         bundles.iter_mut().take(1).for_each(|lightest| lightest.is_last = true);
         bundles
@@ -222,8 +252,9 @@ impl Pruning {
 }
 
 impl Weight {
+    /// Counts `other` too.
     #[inline]
-    pub(crate) fn add(&mut self, other: Self) {
+    pub fn add(&mut self, other: Self) {
         self.period = self.period.saturating_add(other.period);
         self.samples += other.samples;
     }

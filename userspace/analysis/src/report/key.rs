@@ -218,6 +218,11 @@ pub(super) const NAMED: &[Named] = {
 };
 
 impl Key {
+    /// Whether a sample's address decides it.
+    pub fn is_of_code(&self) -> bool {
+        matches!(self, Self::Of(Subject::Code, _))
+    }
+
     /// Whether it means anything for the event that has this index.
     pub fn applies_to(&self, event: usize) -> bool {
         !matches!(self, Self::Field { events, .. } if !events.contains(&event))

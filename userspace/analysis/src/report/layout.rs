@@ -95,6 +95,17 @@ impl Layout {
         Ok(Self { order: distinct(leading.chain(&sort).chain(&shown)), shown })
     }
 
+    /// The same metrics with other keys.
+    pub fn sorted_by(&self, sort: &str, unit: Unit, header: &Header) -> Result<Self, BadColumn> {
+        let metrics = self.shown.iter().filter_map(|heading| match heading.column {
+            Column::Metric(metric) => Some(metric),
+            Column::Key(_) => None,
+        });
+        let raw_trace = self.keys().any(|key| *key == Key::Trace { raw: true });
+        let (sort, metrics) = (Some(sort), metrics.collect());
+        Self::new(&Request { sort, fields: None, metrics, unit, raw_trace }, header)
+    }
+
     /// Its keys, in the order of a row's values.
     pub fn keys(&self) -> impl Iterator<Item = &Key> + Clone {
         self.order.iter().filter_map(|heading| match &heading.column {

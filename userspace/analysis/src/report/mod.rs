@@ -22,7 +22,10 @@ mod layout;
 mod names;
 mod order;
 mod slices;
+mod snapshot;
+mod tree;
 mod value;
+mod zoom;
 
 use std::num::NonZero;
 use std::ops::Range;
@@ -37,8 +40,11 @@ pub use self::hierarchy::Level;
 pub use self::key::{Aspect, Column, Fact, Key, Metric, Subject, Unit};
 pub use self::layout::{BadColumn, Heading, Layout, Request};
 pub(crate) use self::slices::Slices;
+pub use self::snapshot::Snapshot;
+pub use self::tree::{Direction, Limb, Tree};
 use self::value::Values;
 pub use self::value::{Value, ValueId};
+pub use self::zoom::Zoom;
 use crate::replay::{Outcome, Replay};
 use crate::{Filter, Objects};
 
@@ -69,6 +75,10 @@ pub struct Query {
     pub time_quantum: NonZero<u64>,
     /// Whether objects go by their paths, and rows have addresses.
     pub is_verbose: bool,
+    /// Whether the sums of threads are kept apart, whatever the columns are.
+    pub keeps_threads: bool,
+    /// What rows must be within. Unlike the filter, it can change once the sums have been made.
+    pub zooms: Vec<Zoom>,
 }
 
 /// Which events share a table.
@@ -129,6 +139,8 @@ pub struct Row {
     pub address: RuntimeAddress,
     /// Its number among the rows of all tables.
     id: u32,
+    /// The number of the values that it has of its code.
+    spot: u32,
     /// How many calls its call graph has, along its longest path.
     depth: u32,
 }
@@ -166,7 +178,27 @@ impl Query {
             grouping: Grouping::Recorded,
             time_quantum: const { NonZero::new(100_000_000).unwrap() },
             is_verbose: false,
+            keeps_threads: false,
+            zooms: Vec::new(),
         }
+    }
+
+    /// The same, for a profile of which [`Snapshot`]s will be taken in other orders and zooms.
+    pub fn browsable(self) -> Self {
+        Self { keeps_threads: true, ..self }
+    }
+
+    /// The keys that the first pass tells samples apart by, besides their addresses.
+    fn context_keys(&self) -> Vec<&Key> {
+        let mut keys = Vec::from_iter(self.layout.keys().filter(|key| !key.is_of_code()));
+        for key in [&Key::Comm, &Key::Thread, &Key::Process] {
+            keys.extend((self.keeps_threads && !keys.contains(&key)).then_some(key));
+        }
+        keys
+    }
+
+    fn has_weights(&self) -> bool {
+        self.layout.shown.iter().any(|it| matches!(it.column, Column::Metric(Metric::Weight(_))))
     }
 
     fn needs_chains(&self) -> bool {
@@ -186,7 +218,20 @@ impl Profile {
 
     /// Reads the symbols that it needs.
     pub fn report(&self) -> Report<'_> {
-        build::report(self)
+        build::report(self, &self.query)
+    }
+
+    /// The files that its samples are in.
+    pub fn objects(&self) -> &Arc<Objects> {
+        &self.objects
+    }
+
+    /// Whether it tells apart all the samples that `query` does.
+    pub fn can_answer(&self, query: &Query) -> bool {
+        let known = self.query.context_keys();
+        let keys = query.layout.keys().chain(query.zooms.iter().filter_map(Zoom::key));
+        keys.filter(|key| !key.is_of_code()).all(|key| known.contains(&key))
+            && (self.query.has_weights() || !query.has_weights())
     }
 }
 

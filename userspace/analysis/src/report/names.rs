@@ -12,18 +12,20 @@ use super::graph::{Call, CallKey, FrameId};
 use super::key::{Aspect, Key, Subject};
 use super::slices::Slices;
 use super::value::Values;
-use super::{Profile, Value, ValueId, facts};
+use super::{Profile, Query, Value, ValueId, facts};
 
 /// A row's values are those of a context, which is all but the code's, and those of a spot.
 pub(super) struct Names<'a> {
     profile: &'a Profile,
+    query: &'a Query,
     pub(super) values: Values<'a>,
     pub(super) sites: Vec<NamedSite>,
     /// By worker, and then by its own number.
     pub(super) site_of: Vec<Vec<u32>>,
-    pub(super) context_of: Vec<Vec<u32>>,
-    /// By frame: its spot, and what a call graph shows of it.
-    pub(super) frame_spots: Vec<u32>,
+    /// `None` for a context that is outside the zoom.
+    pub(super) context_of: Vec<Vec<Option<u32>>>,
+    /// By frame: its spot if it is in the zoom, and what a call graph shows of it.
+    pub(super) frame_spots: Vec<Option<u32>>,
     pub(super) calls: Vec<Call>,
     /// The least address of each spot.
     pub(super) spot_addresses: Vec<RuntimeAddress>,
@@ -43,14 +45,15 @@ pub(super) struct NamedSite {
     /// The number of its first frame, and of the one after its last.
     pub(super) frames: [u32; 2],
     pub(super) is_shown: bool,
+    pub(super) is_in_zoom: bool,
     /// Whether it is even part of the totals.
     pub(super) is_counted: bool,
     pub(super) mode: Mode,
 }
 
 impl<'a> Names<'a> {
-    pub(super) fn new(profile: &'a Profile) -> Self {
-        let Profile { query, objects, parts, .. } = profile;
+    pub(super) fn new(profile: &'a Profile, query: &'a Query) -> Self {
+        let Profile { objects, parts, .. } = profile;
         let all = parts.iter().enumerate().flat_map(|(part, Collection { sites, .. })| {
             sites.iter().enumerate().map(move |(at, &(site, _))| (site, part as u32, at as u32))
         });
@@ -84,6 +87,7 @@ impl<'a> Names<'a> {
         let (values, frame_spots, calls, contexts, spots, scratch) = Default::default();
         let mut names = Self {
             profile,
+            query,
             values,
             sites: Vec::new(),
             site_of,
@@ -129,12 +133,12 @@ impl<'a> Names<'a> {
             Key::Of(Subject::Code, _) => spot.next(),
             _ => context.next(),
         };
-        self.profile.query.layout.keys().filter_map(next).copied().collect()
+        self.query.layout.keys().filter_map(next).copied().collect()
     }
 
     /// The stacks of the worker that has this index, as frames in the order of the call graphs.
     pub(super) fn paths(&self, index: usize) -> Paths {
-        let Profile { query, parts, .. } = self.profile;
+        let (query, parts) = (self.query, &self.profile.parts);
         let own = self.site_of[index].iter().filter(|_| query.needs_chains());
         let frames = Vec::from_iter(own.map(|&site| self.sites[site as usize].frames));
         let (mut paths, mut path) = (Slices::default(), Vec::new());
@@ -153,17 +157,18 @@ impl<'a> Names<'a> {
     }
 
     fn site(&mut self, at: &Resolved<'a>, address: RuntimeAddress, is_on_stack: bool) -> NamedSite {
-        let (query, first) = (&self.profile.query, self.calls.len() as u32);
+        let (query, first) = (self.query, self.calls.len() as u32);
         let is_counted = !query.hide_unresolved || at.function.is_some();
         let spot = self.spot(at.whole(), address);
         for frame in at.frames().filter(|_| is_on_stack && is_counted) {
             let spot = if frame.is_whole() { spot } else { self.spot(frame, address) };
             let call = query.calls.map_or(Call::default(), |calls| self.call(frame, calls.key));
-            self.frame_spots.push(spot);
+            self.frame_spots.push(at.is_in_zoom.then_some(spot));
             self.calls.push(call);
         }
         let frames = [first, self.calls.len() as u32];
-        NamedSite { spot, frames, is_shown: at.is_shown, is_counted, mode: at.site.mode }
+        let Resolved { is_shown, is_in_zoom, site, .. } = *at;
+        NamedSite { spot, frames, is_shown, is_in_zoom, is_counted, mode: site.mode }
     }
 
     fn spot(&mut self, frame: Frame<'_, 'a>, address: RuntimeAddress) -> u32 {
@@ -193,10 +198,11 @@ impl<'a> Names<'a> {
         }
     }
 
-    fn contexts_of(&mut self, index: usize, resolved: &[Resolved<'a>]) -> Vec<u32> {
-        let Profile { query, parts, .. } = self.profile;
-        let part = &parts[index];
-        let keys = query.layout.keys().filter(|key| !matches!(key, Key::Of(Subject::Code, _)));
+    fn contexts_of(&mut self, index: usize, resolved: &[Resolved<'a>]) -> Vec<Option<u32>> {
+        let (query, parts) = (self.query, &self.profile.parts);
+        let (part, known) = (&parts[index], self.profile.query.context_keys());
+        let keys = query.layout.keys().filter(|key| !key.is_of_code());
+        let keys = Vec::from_iter(keys.map(|key| (key, known.iter().position(|&it| it == key))));
         let at = |site: usize| &resolved[self.site_of[index][site] as usize];
         let value = |key: &Key, atom: u64| match *key {
             _ if atom == NONE => Value::Unknown,
@@ -214,10 +220,13 @@ impl<'a> Names<'a> {
             _ => Value::Text(part.texts.get(atom as u32).into()),
         };
         let context = |atoms: &[u64]| {
+            if !query.zooms.iter().all(|zoom| zoom.has_context(part, &known, atoms)) {
+                return None;
+            }
             self.scratch.clear();
-            let values = keys.clone().zip(atoms).map(|(key, &atom)| value(key, atom));
+            let values = keys.iter().map(|&(key, at)| value(key, at.map_or(NONE, |at| atoms[at])));
             self.scratch.extend(values.map(|value| self.values.add(value)));
-            self.contexts.add(&self.scratch)
+            Some(self.contexts.add(&self.scratch))
         };
         part.contexts.iter().map(context).collect()
     }

@@ -27,7 +27,7 @@ pub(super) const STRINGS: [(Feature, &str, &str); 6] = [
 ];
 
 /// `is_full` adds the long sections.
-pub(super) fn write(
+pub(crate) fn write(
     header: &Header,
     path: &Path,
     is_full: bool,

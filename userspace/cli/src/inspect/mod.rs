@@ -4,7 +4,7 @@ pub(crate) mod attr;
 pub(crate) mod build_ids;
 mod dump;
 pub(crate) mod evlist;
-mod header;
+pub(crate) mod header;
 mod header_json;
 mod machine;
 mod stats;
@@ -64,6 +64,11 @@ impl Inspect {
         })?;
         recording.shortfall().inspect(|shortfall| log::warn!("{shortfall}"));
         Ok(Some(ExitCode::SUCCESS))
+    }
+
+    /// Whether they ask for the header before the results.
+    pub(crate) fn wants_header(&self) -> bool {
+        self.header
     }
 
     /// Writes the header if it was asked for, and says whether it was.

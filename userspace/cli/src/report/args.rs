@@ -7,7 +7,9 @@ use adit_perfdata::{Attr, BranchType, Header, SampleType};
 use anyhow::{Context, Result, ensure};
 use clap::{ColorChoice, ValueEnum};
 
+use super::Presentation;
 use super::graph::{Shape, Style};
+use crate::browser;
 use crate::inspect::Inspect;
 use crate::recorded::{Files, Filters, Input, Tracing};
 
@@ -19,7 +21,7 @@ const LACKING: &[&str] = &[
     "--objdump", "--parallelism", "-p --parent", "--percent-type", "--prefix", "--prefix-strip",
     "--pretty", "--samples", "--show-on-off-events", "--show-ref-call-graph", "--socket-filter",
     "--source", "--stitch-lbr", "--switch-off", "--switch-on", "--symbol-filter", "--tasks",
-    "-T --threads", "--total-cycles", "--tui", "--unwind-style",
+    "-T --threads", "--total-cycles", "--unwind-style",
 ];
 
 #[derive(clap::Args)]
@@ -28,7 +30,11 @@ pub(crate) struct Args {
     #[command(flatten)]
     pub(super) input: Input,
 
-    /// Print text [default]
+    /// Browse the rows [default on a terminal]
+    #[arg(long, conflicts_with_all = ["stdio", "json"])]
+    tui: bool,
+
+    /// Print text [default elsewhere]
     #[arg(long)]
     stdio: bool,
 
@@ -250,7 +256,38 @@ impl Args {
             },
             time_quantum: look.time_quantum,
             is_verbose,
+            keeps_threads: false,
+            zooms: Vec::new(),
         })
+    }
+
+    /// A flag that only text can follow asks for text.
+    pub(super) fn wants_browser(&self) -> Result<bool> {
+        let for_text = [
+            (self.look.field_separator.is_some(), "--field-separator"),
+            (!self.look.column_widths.is_empty(), "--column-widths"),
+            (self.look.quiet, "--quiet"),
+            (self.look.no_skip_empty, "--no-skip-empty"),
+            (self.look.stdio_color != ColorChoice::Auto, "--stdio-color"),
+            (self.inspect.wants_header(), "--header"),
+            (self.style().shape == Shape::Flat, "-g flat"),
+            (self.style().shape == Shape::Folded, "-g folded"),
+        ];
+        if let Some((_, flag)) = for_text.into_iter().find(|&(is_given, _)| is_given) {
+            ensure!(!self.tui, "{flag} is for text, and cannot be used with --tui");
+            return Ok(false);
+        }
+        Ok(self.tui || !self.stdio && !self.json && browser::is_possible())
+    }
+
+    pub(crate) fn presentation(&self) -> Presentation {
+        Presentation {
+            hierarchy: self.hierarchy,
+            percent_limit: self.percent_limit.unwrap_or(0.0),
+            style: self.style(),
+            full_paths: self.look.full_source_path,
+            nanoseconds: self.look.ns,
+        }
     }
 
     /// How call graphs are drawn.
@@ -281,7 +318,7 @@ impl Args {
     }
 }
 
-pub(super) fn percentage(text: &str) -> Result<f64> {
+pub(crate) fn percentage(text: &str) -> Result<f64> {
     let percent = text.trim_end_matches('%').parse()?;
     ensure!((0.0..=100.0).contains(&percent), "a percentage is from 0 to 100");
     Ok(percent)

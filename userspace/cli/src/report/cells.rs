@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
-use adit_analysis::report::{Aspect, Fact, Key, Report, Row, Subject, Value};
+use adit_analysis::report::{Aspect, Call, Fact, Key, Report, Row, Subject, Value};
 use adit_perfdata::Mode;
 use adit_value::columns::{decimal, hex, left, printable, spaces, wide_hex, zeros};
 
@@ -91,6 +91,24 @@ impl Cells<'_> {
         }
     }
 
+    /// A frame of a call graph.
+    pub(crate) fn call(&self, call: Call, out: &mut Vec<u8>) {
+        let report = self.report;
+        name(report.value(call.function), out);
+        match call.line.map(|line| report.value(line)) {
+            Some(line @ Value::Source { .. }) => {
+                out.push(b' ');
+                self.line(line, out);
+            }
+            Some(&Value::Symbol { offset: Some(offset), .. }) => {
+                out.extend_from_slice(b" +");
+                decimal(offset, 0, out);
+            }
+            _ => {}
+        }
+        mark_if_inlined(report.value(call.function), out);
+    }
+
     fn fact(&self, fact: Fact, number: u64, row: &Row, out: &mut Vec<u8>) {
         match fact {
             Fact::Cpu | Fact::Socket => zeros(number, 3, out),
@@ -132,7 +150,7 @@ pub(crate) fn name(value: &Value<'_>, out: &mut Vec<u8>) {
     }
 }
 
-pub(super) fn mark_if_inlined(value: &Value<'_>, out: &mut Vec<u8>) {
+fn mark_if_inlined(value: &Value<'_>, out: &mut Vec<u8>) {
     if value.is_inlined() {
         out.extend_from_slice(b" (inlined)");
     }

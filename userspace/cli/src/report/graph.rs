@@ -2,12 +2,12 @@
 
 use std::str::FromStr;
 
-use adit_analysis::report::{Bough, CallKey, FrameId, Pruning, Value, ValueId, Weight};
+use adit_analysis::report::{Bough, CallKey, FrameId, Pruning, ValueId, Weight};
 use adit_value::columns::{decimal, spaces};
 use anyhow::{Error, Result, bail};
 
 use super::args::percentage;
-use super::cells::{self, Cells};
+use super::cells::Cells;
 use super::numbers::Percent;
 
 const MARGIN: usize = 12;
@@ -15,18 +15,18 @@ const GAP: &[u8] = b"          ";
 
 /// What `-g` says.
 #[derive(Clone, Copy)]
-pub(super) struct Style {
-    pub(super) shape: Shape,
-    pub(super) threshold: Option<f64>,
+pub(crate) struct Style {
+    pub(crate) shape: Shape,
+    pub(crate) threshold: Option<f64>,
     /// How many branches are shown of each fork.
-    pub(super) limit: usize,
-    pub(super) is_caller_first: Option<bool>,
-    pub(super) key: CallKey,
-    pub(super) measure: Measure,
+    pub(crate) limit: usize,
+    pub(crate) is_caller_first: Option<bool>,
+    pub(crate) key: CallKey,
+    pub(crate) measure: Measure,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Graph,
     Fractal,
     Flat,
@@ -35,7 +35,7 @@ pub(super) enum Shape {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Measure {
+pub(crate) enum Measure {
     Percent,
     Period,
     Count,
@@ -104,7 +104,7 @@ impl FromStr for Style {
 }
 
 impl Style {
-    pub(super) fn pruning(self) -> Pruning {
+    pub(crate) fn pruning(self) -> Pruning {
         let percent = self.threshold.unwrap_or(0.5);
         if self.shape == Shape::Fractal {
             Pruning::OfParent(percent)
@@ -237,21 +237,7 @@ impl Painter<'_> {
     }
 
     fn call(&self, frame: FrameId, out: &mut Vec<u8>) {
-        let report = self.cells.report;
-        let call = report.call(frame);
-        cells::name(report.value(call.function), out);
-        match call.line.map(|line| report.value(line)) {
-            Some(line @ Value::Source { .. }) => {
-                out.push(b' ');
-                self.cells.line(line, out);
-            }
-            Some(&Value::Symbol { offset: Some(offset), .. }) => {
-                out.extend_from_slice(b" +");
-                decimal(offset, 0, out);
-            }
-            _ => {}
-        }
-        cells::mark_if_inlined(report.value(call.function), out);
+        self.cells.call(self.cells.report.call(frame), out);
     }
 }
 

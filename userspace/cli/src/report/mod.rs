@@ -1,6 +1,7 @@
 //! `adit report`: where a recording's samples are, and what called that.
 
 mod args;
+mod browse;
 pub(crate) mod cells;
 mod graph;
 mod grid;
@@ -18,8 +19,9 @@ use anyhow::Result;
 use clap::ColorChoice;
 use rayon::prelude::*;
 
-pub(crate) use self::args::{Args, separator};
-use self::cells::Cells;
+pub(crate) use self::args::{Args, percentage, separator};
+pub(crate) use self::browse::Presentation;
+pub(crate) use self::graph::{Measure, Shape};
 pub(crate) use self::grid::constants;
 use self::text::Text;
 use crate::recorded::warn_of_gaps;
@@ -30,10 +32,14 @@ const ROWS_AT_ONCE: usize = 1024;
 const HEADER_HINT: &[u8] =
     b"# To display the perf.data header info, please use --header/--header-only options.\n#\n";
 
-pub(crate) fn run(args: &Args, is_verbose: bool) -> Result<ExitCode> {
+pub(crate) fn run(args: Args, is_verbose: bool) -> Result<ExitCode> {
     if let Some(status) = args.inspect.run(&args.input, &args.files, args.json)? {
         return Ok(status);
     }
+    if args.wants_browser()? {
+        return browse::run(args, is_verbose);
+    }
+    let args = &args;
     let mut replay = args.files.replay(args.input.open()?)?;
     args.tracing.decode(&mut replay, Itrace::for_report())?;
     let query = args.query(replay.header(), is_verbose)?;
@@ -41,11 +47,7 @@ pub(crate) fn run(args: &Args, is_verbose: bool) -> Result<ExitCode> {
     let profile = ManuallyDrop::new(Profile::collect(replay, query)?);
     let report = ManuallyDrop::new(profile.report());
 
-    let cells = Cells {
-        report: &report,
-        full_paths: args.look.full_source_path,
-        nanoseconds: args.look.ns,
-    };
+    let cells = args.presentation().cells(&report);
     let is_coloured = match args.look.stdio_color {
         ColorChoice::Auto => io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none(),
         choice => choice == ColorChoice::Always,
@@ -71,7 +73,7 @@ pub(crate) fn run(args: &Args, is_verbose: bool) -> Result<ExitCode> {
 }
 
 /// Its event's name, or its group's.
-fn table_name(report: &Report<'_>, table: &Table) -> String {
+pub(crate) fn table_name(report: &Report<'_>, table: &Table) -> String {
     let events = &report.header.events[table.events.clone()];
     let names = Vec::from_iter(events.iter().map(|event| &*event.name)).join(", ");
     match events {

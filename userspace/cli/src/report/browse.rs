@@ -1,0 +1,82 @@
+//! A recording as the source of the browser.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use adit_analysis::replay::Replay;
+use adit_analysis::report::{Profile, Query, Report};
+use adit_analysis::trace::Itrace;
+use anyhow::{Result, ensure};
+
+use super::Args;
+use super::cells::Cells;
+use super::graph::Style;
+use crate::browser::rows::Rows;
+use crate::browser::{self, Feed, Source};
+use crate::recorded::warn_of_gaps;
+
+/// The flags that say how the browser shows rows.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Presentation {
+    pub(crate) hierarchy: bool,
+    pub(crate) percent_limit: f64,
+    pub(crate) style: Style,
+    pub(crate) full_paths: bool,
+    pub(crate) nanoseconds: bool,
+}
+
+struct Recorded {
+    args: Args,
+    is_verbose: bool,
+}
+
+pub(super) fn run(args: Args, is_verbose: bool) -> Result<ExitCode> {
+    let look = args.presentation();
+    browser::run(Arc::new(Recorded { args, is_verbose }), |shell| Ok(Rows::new(shell, look)))
+}
+
+impl Presentation {
+    pub(crate) fn cells<'a>(&self, report: &'a Report<'a>) -> Cells<'a> {
+        Cells { report, full_paths: self.full_paths, nanoseconds: self.nanoseconds }
+    }
+}
+
+impl Recorded {
+    fn replay(&self) -> Result<Replay> {
+        let Args { input, files, tracing, .. } = &self.args;
+        let mut replay = Replay::new(input.open()?, &files.search())?;
+        tracing.decode(&mut replay, Itrace::for_report())?;
+        Ok(replay)
+    }
+}
+
+impl Source for Recorded {
+    fn name(&self) -> String {
+        let path = self.args.input.path();
+        match path.file_name().unwrap_or(path.as_os_str()).to_string_lossy() {
+            name if name == "-" => "standard input".to_owned(),
+            name => name.into_owned(),
+        }
+    }
+
+    fn feed(&self, feed: &Feed) -> Result<()> {
+        let mut replay = self.replay()?;
+        let query = self.args.query(replay.header(), self.is_verbose)?;
+        let (progress, total) = (feed.clone(), replay.recording().total());
+        feed.progress(0, total);
+        replay.progress = Box::new(move |done| progress.progress(done, total));
+        let profile = Profile::collect(replay, query.browsable())?;
+        warn_of_gaps(&profile.outcome);
+        feed.publish(profile);
+        Ok(())
+    }
+
+    fn reread(&self, query: Query) -> Result<Profile> {
+        let path = self.args.input.path();
+        ensure!(
+            path != "-" && (path.is_file() || path.is_dir()),
+            "that key needs a second reading, which a pipe does not allow\n  Start again with it in --sort."
+        );
+        Ok(Profile::collect(self.replay()?, query)?)
+    }
+}
