@@ -193,3 +193,22 @@ fn totals_are_kept_apart_by_stack() {
         json!([[1, "framed"], [1, "framed"]])
     );
 }
+
+#[test]
+fn totals_by_stack_are_written_as_folded_stacks_or_a_flame_graph() {
+    require!();
+    let folder = tempfile::tempdir().unwrap();
+    let count = |flags: &[&str], name: &str| {
+        let (adit, path) = (Adit::new("count", flags), folder.path().join(name));
+        let output = adit.option("-o", &path).output(command(catalog::stacks(), &["recursive"]));
+        (output, fs::read_to_string(path).unwrap_or_default())
+    };
+    let (_, folded) = count(&["recurse", "-g", "--sum", "depth", "--by", "depth > 17"], "a.folded");
+    let deep = folded.lines().filter(|line| line.starts_with("depth > 17=1;_start;"));
+    let deep = Vec::from_iter(deep.filter_map(|line| line.split(";main;").nth(1)));
+    assert_eq!(deep, ["recurse 37", "recurse;recurse 18"], "{folded}");
+
+    let (_, svg) = count(&["recurse", "-g", "--format", "svg"], "a");
+    assert!(svg.contains(">210 hits<") && svg.ends_with("</svg>\n"), "{svg}");
+    count(&["recurse"], "b.svg").0.assert_exit(1).assert_mentions(&["Give -g"]);
+}

@@ -22,6 +22,7 @@ mod corpus;
 mod damage;
 mod diff;
 mod events;
+mod export;
 mod formats;
 mod inspect;
 mod pt;

@@ -11,7 +11,7 @@ use crate::support::{ADIT, Process};
 use crate::{Recorded, Synthetic};
 
 /// All that `command` shows on a terminal, and its exit code. `output` is where else results go.
-fn on_terminal(mut command: Command, output: Option<Stdio>) -> (String, Option<i32>) {
+pub(crate) fn on_terminal(mut command: Command, output: Option<Stdio>) -> (String, Option<i32>) {
     let size = Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 };
     let terminal = openpty(&size, None).expect("there are terminals to be had");
     let end = || Stdio::from(terminal.slave.try_clone().expect("there are descriptors left"));

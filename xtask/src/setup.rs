@@ -36,6 +36,7 @@ pub(crate) const TESTS: &[&str] = &[
     "valgrind",
     "libipt-dev",
     "tmux",
+    "chromium",
 ];
 /// What follows a program for a simulated PT recording.
 pub(crate) const PT_TRACE: &[&str] = &["valgrind", "gcc", "pkg-config"];

@@ -16,16 +16,16 @@ use crate::support::{Program, command, stdout_of};
 use crate::{Recorded, Synthetic};
 
 /// Where binaries are mapped.
-const BASE: u64 = 0x5500_0000_0000;
+pub(crate) const BASE: u64 = 0x5500_0000_0000;
 
 /// A position-independent binary, as binutils see it.
-struct Built {
-    path: PathBuf,
+pub(crate) struct Built {
+    pub(crate) path: PathBuf,
     addresses: HashMap<String, u64>,
 }
 
 impl Built {
-    fn new(program: Program) -> Self {
+    pub(crate) fn new(program: Program) -> Self {
         let path = program.build();
         let listing = stdout_of(command("nm", &["--defined-only"]).arg(&path));
         let symbol = |line: &str| {
@@ -39,12 +39,12 @@ impl Built {
     }
 
     /// Where a symbol is once the binary has been mapped.
-    fn at(&self, symbol: &str) -> u64 {
+    pub(crate) fn at(&self, symbol: &str) -> u64 {
         BASE + self.addresses[symbol]
     }
 
     /// Maps each segment, as the loader does.
-    fn map(&self, made: &mut Synthetic) {
+    pub(crate) fn map(&self, made: &mut Synthetic) {
         let headers = stdout_of(command("readelf", &["-lW"]).arg(&self.path));
         for line in headers.lines().filter_map(|line| line.trim().strip_prefix("LOAD")) {
             let numbers = line.split_whitespace().take(5).map(|word| hex(&word[2..]));
@@ -53,7 +53,7 @@ impl Built {
         }
     }
 
-    fn build_id(&self) -> BuildId {
+    pub(crate) fn build_id(&self) -> BuildId {
         let notes = stdout_of(command("readelf", &["-n"]).arg(&self.path));
         let (_, digits) = notes.split_once("Build ID: ").expect("it has one");
         BuildId::new(&Vec::from_iter((0..20).map(|at| hex(&digits[2 * at..][..2]) as u8)))
@@ -77,7 +77,7 @@ impl Recorded {
     }
 
     /// Writes a file below its folder, and gives the path.
-    fn put(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+    pub(crate) fn put(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
         let path = self.folder.path().join(name.trim_start_matches('/'));
         std::fs::create_dir_all(path.parent().expect("it is below the folder"))
             .and_then(|()| std::fs::write(&path, bytes))

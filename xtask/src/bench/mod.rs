@@ -81,7 +81,7 @@ enum Measure {
     Attach,
     /// The start of record, its CPU time, the size of its files, and what a recorded probe adds
     Record,
-    /// Time and memory of report and script, and how much of script equals perf's
+    /// Time and memory of report, script and a flame graph, and how much of script equals perf's
     Recorded,
     /// Time of stat around a command that does nothing
     Stat,

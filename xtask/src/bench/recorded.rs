@@ -1,4 +1,4 @@
-//! `report` and `script` beside perf's, on recordings that perf has made.
+//! `report`, `script` and `export` beside perf's, on recordings that perf has made.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -64,6 +64,7 @@ pub(super) fn measure(bench: &Bench, recordings: Option<&Path>) -> Result<Vec<Ro
             rows.push(agreement(&output(bench, Tracer::Adit), &output(bench, Tracer::Perf))?);
         }
     }
+    rows.extend(flame_graph(bench, &FP.file(bench, recordings)?)?);
     let (short, long) = (SHORT.file(bench, recordings)?, LONG.file(bench, recordings)?);
     for line in [REPORT, SCRIPT] {
         rows.extend(growth(bench, line, [&short, &long])?);
@@ -90,6 +91,24 @@ impl Input {
 fn cost(bench: &Bench, tracer: Tracer, line: &str, file: &Path) -> Result<Cost> {
     let command = tracer.program(bench).args(line.split(' ')).args(["-f", "-i"]).arg(file);
     Cost::of(bench, command.into(), "python3.11d", &output(bench, tracer))
+}
+
+/// `export` beside what makes a flame graph of perf's output the quickest.
+fn flame_graph(bench: &Bench, file: &Path) -> Result<Vec<Row>> {
+    const PIPELINE: &str = r#"perf script -f -i "$0" | inferno-collapse-perf | inferno-flamegraph"#;
+    if host::which("inferno-flamegraph").is_none() {
+        return Ok(vec![Row::new("flame graph: needs `cargo install inferno`", [].into_iter())]);
+    }
+    let costs = bench.each(|tracer| {
+        let command = match tracer {
+            Tracer::Adit => tracer.program(bench).args(["export", "--format", "svg", "-i"]),
+            Tracer::Perf => cmd!(bench.sh, "bash -o pipefail -c {PIPELINE}"),
+            Tracer::Bpftrace => return Ok(None),
+        };
+        Cost::of(bench, command.arg(file).into(), "python3.11d", &output(bench, tracer)).map(Some)
+    })?;
+    let label = format!("flame graph (perf: with inferno), {}", FP.0);
+    Ok(Target { speedup: 10.0, memory_share: None }.rows(label, &costs).into())
 }
 
 fn output(bench: &Bench, tracer: Tracer) -> PathBuf {

@@ -180,11 +180,39 @@ impl Tree {
         tiles
     }
 
-    /// What the paths weigh that have a function that `is_meant`, which goes by their numbers.
-    pub fn matching(&self, is_meant: &[bool]) -> [u128; 2] {
-        let paths = self.paths.paths.iter().zip(&self.paths.weights);
-        let found = paths.filter(|(path, _)| path.iter().any(|&id| is_meant[id as usize]));
-        found.fold([0; 2], |sum, (_, more)| [0, 1].map(|side| sum[side] + u128::from(more[side])))
+    /// The node at `depth` on the way to `node`.
+    pub fn ancestor(&self, node: Node, depth: usize) -> Node {
+        let depth = depth.min(node.depth);
+        let is_within = |&path: &u32| {
+            (0..depth).all(|at| self.step(path, at) == self.step(self.order[node.first], at))
+        };
+        let first = self.order[..node.first].partition_point(|path| !is_within(path));
+        Node { depth, first, end: node.end + self.order[node.end..].partition_point(is_within) }
+    }
+
+    /// The outermost nodes whose functions are meant, the heaviest first. No two share a path.
+    pub fn find(&self, is_meant: impl Fn(u32) -> bool) -> Vec<Node> {
+        let mut found = Vec::<Node>::new();
+        for end in self.ends() {
+            if found.last().is_none_or(|last| last.end <= end.first) {
+                let above = self.trail(end).position(&is_meant);
+                found.extend(above.map(|above| self.ancestor(end, above + 1)));
+            }
+        }
+        found.sort_by(|&a, &b| self.size(b).total_cmp(&self.size(a)));
+        found
+    }
+
+    /// The node that is to this tree what `node` is to `other`, or else the last on the way to it.
+    pub fn counterpart(&self, other: &Self, node: Node) -> Node {
+        let mut found = self.root();
+        for function in other.trail(node).map(|id| &other.paths.functions[id as usize]) {
+            match self.children(found).into_iter().find(|&it| self.function(it) == Some(function)) {
+                Some(child) => found = child,
+                None => break,
+            }
+        }
+        found
     }
 
     /// In a comparison both profiles count alike, so that what has vanished is as wide as what is new.

@@ -1,0 +1,63 @@
+//! The totals of `count -g` as a flame graph, folded stacks or pprof.
+
+use adit_analysis::export::{Measure, Profile};
+use adit_analysis::{Row, Stacks};
+use adit_probe::Expression;
+use adit_value::{Format as _, Text};
+use anyhow::{Result, ensure};
+
+use super::args::Count;
+use crate::export::{Format, Loaded, Look, Output, sums};
+use crate::messages::counted;
+
+pub(super) struct Export {
+    format: Format,
+    output: Output,
+    summand: Option<Measure>,
+    loaded: Option<Loaded>,
+}
+
+impl Export {
+    /// The export that `args` ask for, if they do. It takes their output.
+    pub(super) fn of(Count { format, sum, hist, keyed }: &mut Count) -> Result<Option<Self>> {
+        let common = &mut keyed.common;
+        let by_name = || Format::of_path(common.output.as_ref()?).filter(|_| !common.json);
+        let Some(format) = format.or_else(by_name) else { return Ok(None) };
+        ensure!(
+            matches!(format, Format::Svg | Format::Folded | Format::Pprof),
+            "totals have no times, so count writes only svg, folded and pprof"
+        );
+        ensure!(common.stacks, "this format is made of stacks\n  Give -g.");
+        ensure!(
+            hist.is_none() && common.interval.is_none(),
+            "this format has one number for each stack, and no room for --hist or --interval"
+        );
+        let output = Output::new(common.output.take().as_deref(), format)?;
+        let measure = |summand: &Expression| Measure {
+            name: summand.key().into(),
+            is_time: summand.is_duration(),
+            is_clock: false,
+        };
+        Ok(Some(Self { format, output, summand: sum.as_ref().map(measure), loaded: None }))
+    }
+
+    /// Takes the totals of the whole run.
+    pub(super) fn take(&mut self, rows: &[Row<'_>], stacks: &Stacks<'_>) {
+        if let negative @ 1.. = rows.iter().filter(|row| row.totals.sum < 0).count() {
+            log::warn!("left out the sum of {}: it is below zero", counted(negative as u64, "stack"));
+        }
+        if let unsummed @ 1.. = rows.iter().map(|row| row.totals.unsummed).sum() {
+            log::warn!("the sums lack {} whose value could not be read", counted(unsummed, "hit"));
+        }
+        let profile = Profile::of_rows(rows, stacks, self.summand.clone());
+        let events = rows.iter().map(|row| String::from_utf8_lossy(Text::name(&row.site.event)));
+        let mut events = Vec::from_iter(events);
+        events.dedup();
+        self.loaded = Some(Loaded { name: events.join(", "), profile, measures: vec![0] });
+    }
+
+    pub(super) fn write(self) -> Result<()> {
+        let write = |loaded| sums::write(&[loaded], self.format, &Look::default(), self.output);
+        self.loaded.map_or(Ok(()), write)
+    }
+}
