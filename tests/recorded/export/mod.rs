@@ -4,6 +4,7 @@ mod command;
 mod folded;
 mod pprof;
 mod svg;
+mod terminal;
 
 use std::collections::BTreeMap;
 

@@ -141,11 +141,16 @@ impl Object {
 impl Location {
     /// What one of its frames goes by: its function, or else `[OBJECT]`, or else `[unknown]`.
     pub fn name<'a>(&'a self, frame: &'a Frame) -> Cow<'a, str> {
-        match (&frame.function, &self.object) {
-            (Some(function), _) => function.into(),
-            (None, Some(object)) if object.name.starts_with('[') => (&object.name).into(),
-            (None, Some(object)) => format!("[{}]", object.name).into(),
-            (None, None) => "[unknown]".into(),
-        }
+        let object = || unnamed(self.object.as_ref().map(|object| &*object.name));
+        frame.function.as_ref().map_or_else(object, Cow::from)
+    }
+}
+
+/// What code without a symbol goes by, in the object of this name.
+pub(super) fn unnamed(object: Option<&str>) -> Cow<'_, str> {
+    match object {
+        Some(name) if name.starts_with('[') => name.into(),
+        Some(name) => format!("[{name}]").into(),
+        None => "[unknown]".into(),
     }
 }

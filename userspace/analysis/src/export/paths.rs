@@ -1,9 +1,11 @@
 //! Stacks by the names of their functions alone.
 
+use adit_perfdata::Mode;
 use foldhash::HashMap;
 
+use super::frames::unnamed;
 use super::{Frame, Location, Profile, printable};
-use crate::report::Slices;
+use crate::report::{Report, Slices, Table, Value, ValueId};
 
 /// The distinct stacks of one profile, or of two that are compared.
 #[derive(Default)]
@@ -89,18 +91,68 @@ impl Paths {
         all
     }
 
+    /// Those of a table's first event, and what each function is in `report`.
+    pub fn of_table(report: &Report<'_>, table: &Table) -> (Self, Vec<ValueId>) {
+        let (mut all, mut values, mut path) = (Self::default(), Vec::new(), Vec::new());
+        let (mut ids, mut unnamed) = (HashMap::default(), HashMap::default());
+        report.each_stack(table, |stack, weight| {
+            path.clear();
+            for &value in stack {
+                let mut add = || {
+                    values.push(value);
+                    all.function(Function::of(report.value(value)))
+                };
+                path.push(match *report.value(value) {
+                    Value::Address { object, .. } => {
+                        *unnamed.entry(object).or_insert_with(&mut add)
+                    }
+                    _ => *ids.entry(value).or_insert_with(&mut add),
+                });
+            }
+            all.add(&path, 0, weight.period);
+        });
+        (all, values)
+    }
+
     /// The number of a new function.
-    pub(crate) fn function(&mut self, function: Function) -> u32 {
+    fn function(&mut self, function: Function) -> u32 {
         self.functions.push(function);
         self.functions.len() as u32 - 1
     }
 
-    pub(crate) fn add(&mut self, path: &[u32], side: usize, weight: u64) {
+    fn add(&mut self, path: &[u32], side: usize, weight: u64) {
         if weight > 0 {
             let id = self.paths.add(path) as usize;
             self.weights.resize(self.weights.len().max(id + 1), [0; 2]);
             self.weights[id][side] = self.weights[id][side].saturating_add(weight);
         }
+    }
+}
+
+impl Function {
+    fn of(value: &Value<'_>) -> Self {
+        let name = match value {
+            Value::Symbol { name, .. } => printable(name.as_bytes()),
+            Value::Address { object, .. } => unnamed(object.map(printable).as_deref()).into(),
+            Value::Text(text) => printable(text),
+            Value::Task { id, name } => format!("{id}:{}", printable(name)),
+            Value::Source { file, line } => {
+                let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+                printable(file.file_name().unwrap_or_default().as_encoded_bytes()) + &line
+            }
+            Value::Number(number) => number.to_string(),
+            Value::Flag(flag) => flag.to_string(),
+            Value::Unknown => unnamed(None).into(),
+        };
+        let kind = match value {
+            Value::Symbol { mode: Mode::Kernel, .. }
+            | Value::Address { mode: Mode::Kernel, .. } => Kind::Kernel,
+            Value::Symbol { is_inlined: true, .. } => Kind::Inlined,
+            Value::Symbol { .. } | Value::Source { .. } => Kind::User,
+            Value::Address { .. } => Kind::Unknown,
+            _ => Kind::Root,
+        };
+        Self { name, kind }
     }
 }
 

@@ -49,6 +49,13 @@ pub struct Tile {
     pub is_remainder: bool,
 }
 
+impl Node {
+    /// Whether `other` is this, or is below it.
+    pub fn leads_to(self, other: Self) -> bool {
+        self.depth <= other.depth && self.first <= other.first && other.end <= self.end
+    }
+}
+
 impl Tree {
     /// Sorts `paths`.
     pub fn new(paths: Arc<Paths>, is_inverted: bool) -> Self {

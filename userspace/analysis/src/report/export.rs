@@ -10,7 +10,7 @@ use super::collect::{Alike, Collection, NONE};
 use super::{Column, Heading, Key, Layout, Profile, Query};
 use crate::export::{self, Detail, Measure, Owner, Site, Sum, printable};
 use crate::replay::{Outcome, Replay};
-use crate::{Filter, cores};
+use crate::{Filter, Place, cores};
 
 /// The keys that samples are told apart by, and their labels. A flame graph has only the first.
 const LABELS: [(Key, &str); 4] =
@@ -55,20 +55,21 @@ impl Profile {
         for part in &self.parts {
             let owner = |atoms| owners.insert_full(owner(part, atoms, host.as_deref())).0 as u32;
             let owner_of = Vec::from_iter(part.contexts.iter().map(owner));
-            let is_shown = cores::map(&part.sites, |(site, _)| {
-                self.query.filter.allows_place(&self.objects, site.place)
+            let seen = cores::map(&part.sites, |&(site, _)| {
+                let place = if detail.lines { site.place } else { self.coarse(site.place) };
+                (place, site.mode, self.query.filter.allows_place(&self.objects, site.place))
             });
             // By the worker's own number for a place, and whether that is returned to.
             let mut known = vec![[None; 2]; part.sites.len()];
-            let shown = part.tallies.iter().filter(|(alike, _)| is_shown[alike.site as usize]);
+            let shown = part.tallies.iter().filter(|(alike, _)| seen[alike.site as usize].2);
             let mut shown = Vec::from_iter(shown);
             shown.par_sort_unstable_by_key(|(alike, _)| alike.stack);
             for (&Alike { event, context, site, stack: chain }, &weight) in shown {
                 let own = [site];
                 let chain =
                     Some(part.stacks.get(chain)).filter(|it| !it.is_empty()).unwrap_or(&own);
-                let steps = chain.iter().map(|&at| part.sites[at as usize].0);
-                let steps = steps.map(|step| (step.place, step.mode));
+                let steps = chain.iter().map(|&at| seen[at as usize]);
+                let steps = steps.map(|(place, mode, _)| (place, mode));
                 let number = |(site, &at): (Site, &u32)| {
                     *known[at as usize][usize::from(site.is_return)]
                         .get_or_insert_with(|| sites.insert_full(site).0 as u32)
@@ -83,6 +84,14 @@ impl Profile {
         profile.locations = export::resolve(&Vec::from_iter(sites), &self.objects, detail);
         profile.owners = owners.into_iter().collect();
         profile
+    }
+
+    /// One place for all those of an object that have no symbol, of which there may be millions.
+    fn coarse(&self, place: Place) -> Place {
+        // A return address may be just past its function.
+        let before = Place { offset: place.offset.saturating_sub(1), ..place };
+        let is_named = [place, before].into_iter().any(|it| self.objects.function(it).is_some());
+        if is_named { place } else { Place { offset: u64::MAX, ..place } }
     }
 }
 

@@ -13,6 +13,7 @@
 mod app;
 mod cursor;
 mod dialog;
+mod flame;
 mod frame;
 pub(crate) mod rows;
 mod shell;

@@ -40,6 +40,7 @@ Examples:
   adit count -p 812 handle --by qty
   adit count -p 812 malloc --sum bytes --hist bytes
   adit count -p 812 malloc --sum bytes -g
+  adit count -p 812 malloc --sum bytes -g -o flame.svg
   adit count kernel:vfs_read --by '$comm' --hist count -- make
   adit count 'handle%return' --by '$retval' -- ./orders";
 
@@ -73,6 +74,10 @@ pub(crate) struct Count {
     /// Show the histogram and percentiles of this integer
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true, value_parser = Expression::from_str)]
     pub(super) hist: Option<Expression>,
+
+    /// With -g, write the stacks as svg, folded or pprof [default: by the output's extension]
+    #[arg(long, conflicts_with = "json", hide_possible_values = true)]
+    pub(super) format: Option<crate::export::Format>,
 
     #[command(flatten)]
     pub(super) keyed: Keyed,

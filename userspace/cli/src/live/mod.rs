@@ -4,6 +4,7 @@ pub(crate) mod args;
 pub(crate) mod coverage;
 mod hits;
 mod output;
+mod profile;
 mod stacks;
 mod summary;
 mod totals;
@@ -22,6 +23,7 @@ use anyhow::{Result, ensure};
 use self::args::{Common, Count, Keyed, Trace};
 use self::hits::Printer;
 use self::output::Output;
+use self::profile::Export;
 use self::stacks::StackWriter;
 use self::totals::Reporter;
 use crate::instruments::{Legend, Named};
@@ -36,14 +38,14 @@ pub(crate) fn trace(Trace { slower, count, mut common }: Trace) -> Result<ExitCo
         common.probes.iter_mut().try_for_each(Probe::time_calls)?;
         common.flags.filter = Some(Filter::slower_than(limit, common.flags.filter));
     }
-    run(common, &objects, None, count)
+    run(common, &objects, None, count, None)
 }
 
-pub(crate) fn count(
-    Count { sum, hist, keyed: Keyed { by, mut common } }: Count,
-) -> Result<ExitCode> {
+pub(crate) fn count(mut args: Count) -> Result<ExitCode> {
+    let export = Export::of(&mut args)?;
+    let Count { sum, hist, keyed: Keyed { by, mut common }, .. } = args;
     let objects = common.sort_events();
-    run(common, &objects, Some(Tally { keys: by, summand: sum, measure: hist }), None)
+    run(common, &objects, Some(Tally { keys: by, summand: sum, measure: hist }), None, export)
 }
 
 pub(crate) fn latency(Keyed { by, mut common }: Keyed) -> Result<ExitCode> {
@@ -57,6 +59,7 @@ pub(crate) fn latency(Keyed { by, mut common }: Keyed) -> Result<ExitCode> {
         &[],
         Some(Tally { keys: by, summand: None, measure: Some("$duration".parse()?) }),
         None,
+        None,
     )
 }
 
@@ -65,6 +68,7 @@ fn run(
     paths: &[PathBuf],
     tally: Option<Tally>,
     count: Option<u64>,
+    export: Option<Export>,
 ) -> Result<ExitCode> {
     ensure!(
         paths.is_empty() || !args.stacks,
@@ -87,6 +91,7 @@ fn run(
     if tally.is_none() || args.interval.is_some() {
         session.avoid_feedback(out.as_fd())?;
     }
+    out.export = export;
     say(announcements.join("\n"));
 
     let limits =
@@ -105,11 +110,13 @@ fn run(
             &mut Reporter::new(sites, tally, stacks, &mut out, has_intervals),
         ),
     };
+    let follows_totals = tally.is_some() && out.export.is_none();
+    out.export.take().map(Export::write).transpose()?;
     let ending = ending.and_then(|ending| {
         let dump = |loaded| objects::dump(loaded, args.json, &mut out).and_then(|()| out.flush());
         instruments.objects.iter_mut().try_for_each(dump).map_err(Error::Output)?;
         let windows = coverage::windows(&args.probes, &ending);
-        let written = summary::write(&ending.summary, &windows, tally.is_some(), &mut out);
+        let written = summary::write(&ending.summary, &windows, follows_totals, &mut out);
         written.map(|()| ending).map_err(Error::Output)
     });
     match ending {

@@ -11,6 +11,8 @@ use adit_probe::Site;
 use adit_value::Format;
 use anyhow::{Context, Result};
 
+use super::profile::Export;
+
 /// How much is gathered for one write.
 const BATCH: usize = 64 << 10;
 
@@ -18,6 +20,8 @@ pub(super) struct Output {
     pub(super) json: bool,
     /// Only whole lines are written, so they do not mix with a launched command's.
     pub(super) lines: Vec<u8>,
+    /// What takes the totals, if they are not to be lines.
+    pub(super) export: Option<Export>,
     file: File,
 }
 
@@ -32,7 +36,7 @@ impl Output {
                 file.with_context(|| format!("cannot create {}", path.display()))?
             }
         };
-        Ok(Self { json, lines: Vec::with_capacity(2 * BATCH), file })
+        Ok(Self { json, lines: Vec::with_capacity(2 * BATCH), export: None, file })
     }
 
     #[inline]

@@ -44,7 +44,10 @@ impl Export {
     /// Takes the totals of the whole run.
     pub(super) fn take(&mut self, rows: &[Row<'_>], stacks: &Stacks<'_>) {
         if let negative @ 1.. = rows.iter().filter(|row| row.totals.sum < 0).count() {
-            log::warn!("left out the sum of {}: it is below zero", counted(negative as u64, "stack"));
+            log::warn!(
+                "left out the sum of {}: it is below zero",
+                counted(negative as u64, "stack")
+            );
         }
         if let unsummed @ 1.. = rows.iter().map(|row| row.totals.unsummed).sum() {
             log::warn!("the sums lack {} whose value could not be read", counted(unsummed, "hit"));

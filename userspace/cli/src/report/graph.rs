@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use adit_analysis::export::folded;
 use adit_analysis::report::{Bough, CallKey, FrameId, Pruning, ValueId, Weight};
 use adit_value::columns::{decimal, spaces};
 use anyhow::{Error, Result, bail};
@@ -211,18 +212,21 @@ impl Painter<'_> {
         let least = self.style.pruning().least(self.total).max(1);
         let mut ends = Vec::from_iter(boughs.iter().filter(|bough| bough.own.period >= least));
         ends.sort_by_key(|bough| std::cmp::Reverse(bough.own.period));
-        let (margin, first, between, end): (_, &[u8], &[u8], &[u8]) = match self.style.shape {
-            Shape::Folded => (0, b" ", b";", b"\n"),
-            _ => (11, b"\n                ", b"\n                ", b"\n\n"),
-        };
+        let is_folded = self.style.shape == Shape::Folded;
         for bough in ends.into_iter().take(self.style.limit) {
-            spaces(margin, out);
+            spaces(if is_folded { 0 } else { 11 }, out);
             self.measure(bough.own, self.total, out);
-            for (index, &frame) in bough.path.iter().enumerate() {
-                out.extend_from_slice(if index == 0 { first } else { between });
-                self.call(frame, out);
+            if is_folded {
+                out.push(b' ');
+                folded::join(bough.path, |&frame, out| self.call(frame, out), out);
+            } else {
+                for &frame in bough.path {
+                    out.extend_from_slice(b"\n                ");
+                    self.call(frame, out);
+                }
+                out.push(b'\n');
             }
-            out.extend_from_slice(end);
+            out.push(b'\n');
         }
     }
 

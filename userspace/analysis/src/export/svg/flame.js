@@ -76,9 +76,14 @@
     for (let frame = zoomed.parent; frame; frame = frame.parent) box(frame, margin, inner, "above");
     const scale = inner / (zoomed.size || 1);
     for (let at = zoomed.index; at < zoomed.end;) {
-      const frame = view[at], isShown = frame.size * scale >= 0.5;
-      at = isShown ? at + 1 : frame.end;
-      if (!isShown) continue;
+      let frame = view[at++];
+      if (frame !== zoomed && frame.size * scale < 1.5) {
+        // Those that follow it are narrower still.
+        const { parent, start } = frame, total = parent.total.map(() => 0);
+        for (at = frame.index; at < parent.end; at = view[at].end) view[at].total.forEach((it, side) => total[side] += it);
+        frame = { ...frame, name: -1, total, own: [], size: parent.filled - start };
+      }
+      if (frame.size * scale < 0.5) continue;
       box(frame, margin + (frame.start - zoomed.start) * scale, frame.size * scale, "");
       depth = Math.max(depth, frame.depth);
     }
@@ -130,7 +135,7 @@
     if (!frame) return;
     const hasOwn = invert.getAttribute("aria-pressed") === "false" && frame.own.some(Boolean);
     tip.replaceChildren();
-    html(tip, "b", {}, data.names[frame.name] ?? "Frames too small to keep");
+    html(tip, "b", {}, data.names[frame.name] ?? "Frames too narrow to draw");
     tip.append(`Total: ${describe(frame.total)}`, hasOwn ? `\nSelf: ${describe(frame.own)}` : "");
     const { left, top, width } = svg.getBoundingClientRect(), { clientX: x, clientY: y } = event;
     const isLow = y + 18 + tip.offsetHeight > innerHeight;

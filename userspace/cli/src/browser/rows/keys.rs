@@ -84,7 +84,7 @@ impl Rows {
                 outline.rebuild();
             }
             'a' => annotate(shell, self.place()?)?,
-            'g' => flame(shell)?,
+            'g' => crate::browser::flame::open(shell),
             '/' => shell.ask("Search", &outline.search.0, |rows: &mut Self, text, _| {
                 rows.search(text);
                 Ok(())
@@ -213,10 +213,6 @@ fn describe(shell: &mut Shell) -> Result<()> {
     Ok(())
 }
 
-fn annotate(_shell: &mut Shell, _function: Place) -> Result<()> {
+pub(crate) fn annotate(_shell: &mut Shell, _function: Place) -> Result<()> {
     bail!("there is no annotate view yet")
-}
-
-fn flame(_shell: &mut Shell) -> Result<()> {
-    bail!("there is no flame graph view yet")
 }

@@ -3,7 +3,7 @@
 mod keys;
 mod menu;
 mod outline;
-mod search;
+pub(super) mod search;
 mod sheet;
 mod zoom;
 
@@ -11,6 +11,7 @@ use anyhow::Result;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
+pub(super) use self::keys::annotate;
 use self::outline::Outline;
 use self::sheet::{Pieces, Sheet};
 use super::theme::{clipped, width};

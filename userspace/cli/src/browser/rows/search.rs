@@ -9,15 +9,15 @@ use crate::report::cells::Cells;
 
 /// Text without capitals is found in either case.
 #[derive(Default)]
-pub(super) struct Search(pub(super) String);
+pub(crate) struct Search(pub(crate) String);
 
 impl Search {
-    pub(super) fn is_on(&self) -> bool {
+    pub(crate) fn is_on(&self) -> bool {
         !self.0.is_empty()
     }
 
     /// Where it first is in `text`.
-    pub(super) fn find(&self, text: &str) -> Option<Range<usize>> {
+    pub(crate) fn find(&self, text: &str) -> Option<Range<usize>> {
         let start = match &self.0 {
             wanted if wanted.is_empty() => None,
             wanted if wanted.contains(char::is_uppercase) => text.find(wanted),

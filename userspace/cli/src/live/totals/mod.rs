@@ -83,7 +83,11 @@ impl Consumer for Reporter<'_> {
         let window = self.has_intervals.then_some(times);
         let report = Report { tally: self.tally, window, stacks: self.stacks.as_ref() };
         let write = if self.out.json { json::write } else { text::write };
-        write(&report, &rows, self.out)
+        let Some((export, writer)) = self.out.export.as_mut().zip(report.stacks) else {
+            return write(&report, &rows, self.out);
+        };
+        export.take(&rows, &writer.stacks);
+        Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {
