@@ -35,7 +35,7 @@ fn the_profiles_of_two_machines_merge_and_come_apart_by_their_labels() {
         &[
             "PeriodType: cycles count\nPeriod: 16\n",
             "cycles_samples/count cycles/count[dflt] faults_samples/count faults/count\n",
-            "host:[synthetic] pid:[7] thread:[db writer] tid:[8]\n",
+            "host:[synthetic] thread:[db writer]\npid:[7] tid:[8]\n",
         ],
     );
     let top = |flags| pprof(&file, &format!("-top {flags} one.pb.gz two.pb.gz"));

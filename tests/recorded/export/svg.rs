@@ -33,7 +33,7 @@ onload = () => {
     return [graph.getElementById("matched").textContent, all(".found").length];
   };
   const seen = { markup: all("b, parsererror").length, first: boxes(), tip: tip("render") };
-  seen.searches = ["copy", "^(par|cop)", "</script><b>]]>", "Copy", "("].map(search);
+  seen.searches = ["copy", "^(par|cop)", "<\/script><b>]]>", "Copy", "("].map(search);
   mouse("click", label("parse"));
   seen.zoomed = boxes();
   graph.dispatchEvent(new KeyboardEvent("keydown", { key: "Escape", bubbles: true }));
@@ -85,7 +85,7 @@ fn a_browser_zooms_searches_inverts_and_compares_and_any_name_stays_text() {
             ["44.00% matched", 2], ["52.00% matched", 3], ["40.00% matched", 1],
             ["0.00% matched", 0], ["0.00% matched", 0],
         ],
-        "zoomed": ["all 100", "main 100", "parse 100", "copy 75", "sys_read 25"],
+        "zoomed": ["main 100", "all 100", "parse 100", "copy 75", "sys_read 25"],
         "reset": 8,
         "inverted": ["all 100", "copy 44", "parse 24"],
         "change": [

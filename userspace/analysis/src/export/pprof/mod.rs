@@ -81,9 +81,10 @@ impl Tables {
     }
 
     fn samples(&mut self, profile: &Profile, measures: &[usize]) -> Vec<schema::Sample> {
-        let mut label = |(key, text): &(String, String)| schema::Label {
-            key: self.text(key),
-            text: self.text(text),
+        // pprof finds a number only if it is stored as one, and takes 0 for no label at all.
+        let mut label = |(key, text): &(String, String)| match (self.text(key), text.parse()) {
+            (key, Ok(number)) if number != 0 => schema::Label { key, text: 0, number },
+            (key, _) => schema::Label { key, text: self.text(text), number: 0 },
         };
         let labels = profile.owners.iter().map(|it| it.labels.iter().map(&mut label).collect());
         let labels: Vec<Vec<_>> = labels.collect();

@@ -52,6 +52,8 @@ pub(super) struct Label {
     pub(super) key: i64,
     #[prost(int64, tag = "2")]
     pub(super) text: i64,
+    #[prost(int64, tag = "3")]
+    pub(super) number: i64,
 }
 
 #[derive(Message)]
