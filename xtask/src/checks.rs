@@ -13,6 +13,7 @@ const SUDO_RUNNER: &str = "--config=target.'cfg(unix)'.runner=['sudo','--preserv
 /// Runs every test of the workspace. Those that attach probes need root.
 pub(crate) fn test(sh: &Shell, args: &[OsString]) -> Result<()> {
     setup::packages(sh, setup::TESTS)?;
+    setup::viewers(sh)?;
     ebpf::refresh(sh)?;
     ebpf::build_example(sh)?;
     let runner = (!host::is_root()).then_some(SUDO_RUNNER);

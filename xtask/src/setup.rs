@@ -53,6 +53,8 @@ const LLVM_DEV: &[&str] = &["llvm-22-dev", "libpolly-22-dev", "libzstd-dev", "g+
 
 const LLVM_BIN: &str = "/usr/lib/llvm-22/bin";
 const BPF_LINKER: &str = "0.13.0";
+const FIREFOX_PROFILER: &str = "@firefox-devtools/profiler-cli@0.10.0";
+const PERFETTO: &str = "perfetto==0.60.0";
 
 /// Installs those of the Debian `packages` that are missing.
 pub(crate) fn packages(sh: &Shell, packages: &[&str]) -> Result<()> {
@@ -78,6 +80,27 @@ pub(crate) fn packages(sh: &Shell, packages: &[&str]) -> Result<()> {
 /// Brings apt's idea of the available versions up to date.
 pub(crate) fn update_package_lists(sh: &Shell) -> Result<()> {
     Ok(host::as_root(sh, "apt-get").args(["update", "-qq"]).run()?)
+}
+
+/// Installs what the tests read timelines with: the Firefox Profiler, and Perfetto's definitions.
+pub(crate) fn viewers(sh: &Shell) -> Result<()> {
+    let dir = host::target().join("tmp/viewers");
+    for (tool, package) in [("npm", "npm"), ("pip3", "python3-pip")] {
+        if host::which(tool).is_none() {
+            packages(sh, &[package])?;
+        }
+    }
+    if !dir.join("node_modules/.bin/profiler-cli").exists() {
+        cmd!(
+            sh,
+            "npm install --silent --no-audit --ignore-scripts --prefix {dir} {FIREFOX_PROFILER}"
+        )
+        .run()?;
+    }
+    if !dir.join("perfetto").exists() {
+        cmd!(sh, "pip3 install --quiet --no-compile --target {dir} {PERFETTO}").run()?;
+    }
+    Ok(())
 }
 
 fn is_installed(sh: &Shell, package: &str) -> bool {

@@ -4,6 +4,7 @@ use std::ops::{Range, RangeInclusive};
 use std::str::FromStr;
 
 use adit_perfdata::Sample;
+use foldhash::HashMap;
 
 use crate::{Objects, Place, Thread};
 
@@ -27,6 +28,24 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Whether it allows all of `sample`. `known` keeps what it has said of each place.
+    #[inline]
+    pub fn allows_sample(
+        &self,
+        objects: &Objects,
+        thread: &Thread,
+        sample: &Sample<'_>,
+        known: &mut HashMap<Place, bool>,
+    ) -> bool {
+        let mut allows_place = || {
+            let place = thread.find(sample.mode, sample.ip).place;
+            *known.entry(place).or_insert_with(|| self.allows_place(objects, place))
+        };
+        self.allows_moment(sample)
+            && self.allows_thread(thread)
+            && (self.objects.is_empty() && self.symbols.is_empty() || allows_place())
+    }
+
     /// Whether it allows the moment and the CPU of `sample`.
     #[inline]
     pub fn allows_moment(&self, sample: &Sample<'_>) -> bool {

@@ -31,6 +31,7 @@ pub mod export;
 mod filter;
 mod histogram;
 mod instructions;
+pub mod json;
 mod mappings;
 mod objects;
 mod processes;

@@ -1,5 +1,7 @@
 //! Stacks and their weights, wherever they come from.
 
+use adit_perfdata::Event;
+
 use super::Location;
 use crate::report::{Slices, Weight};
 
@@ -45,6 +47,14 @@ pub(crate) struct Sum {
     pub(crate) owner: u32,
     pub(crate) stack: u32,
     pub(crate) weight: Weight,
+}
+
+impl Measure {
+    pub(crate) fn of(event: &Event) -> Self {
+        let usual = event.attr.name();
+        let is_clock = ["cpu-clock", "task-clock"].iter().any(|clock| usual.starts_with(clock));
+        Self { name: event.name.clone(), is_time: is_clock, is_clock }
+    }
 }
 
 impl Profile {

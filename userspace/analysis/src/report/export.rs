@@ -1,7 +1,7 @@
 //! The sums of a recording, as the writers of other formats take them.
 
 use adit_perfdata::section::SampleTime;
-use adit_perfdata::{Error, Event, Feature};
+use adit_perfdata::{Error, Feature};
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use rayon::slice::ParallelSliceMut;
@@ -45,7 +45,7 @@ impl Profile {
         let host = header.features.string(Feature::HOSTNAME).map(printable);
         let span = header.features.get::<SampleTime>().filter(|span| span.last != 0);
         let mut profile = export::Profile {
-            measures: header.events.iter().map(measure).collect(),
+            measures: header.events.iter().map(Measure::of).collect(),
             duration: span.map(|span| span.last.saturating_sub(span.first)),
             ..Default::default()
         };
@@ -104,10 +104,4 @@ fn owner(part: &Collection, atoms: &[u64], host: Option<&str>) -> Owner {
     let roots = labels.iter().take(1).map(|(_, name)| name.clone()).collect();
     labels.extend(host.map(|host| ("host".to_owned(), host.to_owned())));
     Owner { roots, labels }
-}
-
-fn measure(event: &Event) -> Measure {
-    let usual = event.attr.name();
-    let is_clock = ["cpu-clock", "task-clock"].iter().any(|clock| usual.starts_with(clock));
-    Measure { name: event.name.clone(), is_time: is_clock, is_clock }
 }

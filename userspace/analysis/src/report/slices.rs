@@ -56,7 +56,7 @@ impl<T: Copy + Eq + Hash> Slices<T> {
         first
     }
 
-    fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.ends.len()
     }
 

@@ -194,3 +194,31 @@ impl fmt::Display for TraceError {
         write!(f, " cpu {cpu} pid {pid} tid {tid} ip {prefix}{ip:x} code {code}: {text}")
     }
 }
+
+impl Payload {
+    /// The numbers in it, with their keys in JSON.
+    pub fn values(self) -> Vec<(&'static str, u64)> {
+        match self {
+            Self::Ptwrite { value, has_ip } => vec![("has_ip", has_ip.into()), ("payload", value)],
+            Self::Cbr { ratio, khz, base_ratio } => {
+                let mhz = (u64::from(khz) + 500) / 1000;
+                vec![("ratio", ratio.into()), ("mhz", mhz), ("base_ratio", base_ratio.into())]
+            }
+            Self::Psb { offset } => vec![("offset", offset)],
+            Self::Mwait(bits) => vec![("hints", bits & 0xff), ("extensions", bits >> 32 & 3)],
+            Self::PowerEntry(bits) => {
+                vec![
+                    ("hw", bits >> 7 & 1),
+                    ("cstate", bits >> 12 & 15),
+                    ("sub_cstate", bits >> 8 & 15),
+                ]
+            }
+            Self::ExecutionStop { has_ip } => vec![("has_ip", has_ip.into())],
+            Self::PowerExit(bits) => vec![
+                ("deepest_cstate", bits & 15),
+                ("last_cstate", bits >> 4 & 15),
+                ("wake_reason", bits >> 8 & 15),
+            ],
+        }
+    }
+}

@@ -10,6 +10,7 @@
 //! So a recording needs neither the binary nor any of adit's types to be read.
 
 mod form;
+mod values;
 
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ use foldhash::HashSet;
 use indexmap::IndexMap;
 
 use self::form::{Form, JSON_AT, JSON_FIELD, identifier};
+pub use self::values::Values;
 
 /// The most raw data that leaves a record room for a call chain.
 const MAX_RAW: usize = 30 << 10;
@@ -48,7 +50,7 @@ pub struct Storer<'a> {
 
 /// Reads the JSON that a [`Storer`] has put in the samples of one event.
 #[derive(Clone, Copy)]
-pub struct Stored(FieldReader);
+struct Stored(FieldReader);
 
 impl<'a> Typed<'a> {
     /// Writes `"values":{...}`, and the duration.
@@ -169,13 +171,13 @@ impl<'a> Storer<'a> {
 
 impl Stored {
     /// `None` for any other event.
-    pub fn of(event: &Event) -> Option<Self> {
+    fn of(event: &Event) -> Option<Self> {
         let tracepoint = event.tracepoint.as_ref()?;
         Some(Self(tracepoint.reader_of(tracepoint.format.field(JSON_FIELD)?)))
     }
 
     /// What [`Typed::write_json`] wrote. `None` if it is not there, or is not fit to be passed on.
-    pub fn json<'a>(&self, raw: &'a [u8]) -> Option<&'a str> {
+    fn json<'a>(&self, raw: &'a [u8]) -> Option<&'a str> {
         let Value::Text(text) = self.0.read(raw)? else { return None };
         let text = str::from_utf8(text).ok().filter(|text| Json::is_one_safe_value(text))?;
         text.strip_prefix('{')?.strip_suffix('}').filter(|members| members.starts_with('"'))

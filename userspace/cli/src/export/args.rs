@@ -8,7 +8,7 @@ use adit_perfdata::{Header, Recording};
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
-use crate::recorded::{Files, Filters, Input, Tracing};
+use crate::recorded::{Files, Filters, Input, Thinning, Tracing};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -16,7 +16,8 @@ Examples:
   adit export -i before.data -i after.data -o change.svg
   adit export -i stacks.folded -o flame.svg
   adit export --format folded -e page-faults --comms nginx
-  adit export -o cpu.pb.gz && go tool pprof -top cpu.pb.gz";
+  adit export -o cpu.pb.gz && go tool pprof -top cpu.pb.gz
+  adit export -o calls.pftrace --min-duration 1us";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -57,10 +58,13 @@ pub(crate) struct Args {
     pub(super) filters: Filters,
 
     #[command(flatten)]
-    files: Files,
+    pub(super) files: Files,
 
     #[command(flatten)]
     tracing: Tracing,
+
+    #[command(flatten)]
+    pub(super) calls: Thinning,
 }
 
 #[derive(clap::Args, Default)]
@@ -95,6 +99,10 @@ pub(crate) enum Format {
     Folded,
     /// For go tool pprof and profile stores (.pprof, .pb.gz, .prof)
     Pprof,
+    /// A timeline for profiler.firefox.com (.json)
+    Firefox,
+    /// A timeline for ui.perfetto.dev (.pftrace, .perfetto-trace)
+    Perfetto,
 }
 
 impl Format {
@@ -106,6 +114,9 @@ impl Format {
         (".pprof.gz", Self::Pprof),
         (".pb.gz", Self::Pprof),
         (".prof", Self::Pprof),
+        (".json", Self::Firefox),
+        (".pftrace", Self::Perfetto),
+        (".perfetto-trace", Self::Perfetto),
     ];
 
     /// What a file of this name has.
@@ -115,7 +126,7 @@ impl Format {
     }
 
     pub(super) fn is_binary(self) -> bool {
-        !matches!(self, Self::Svg | Self::Folded)
+        matches!(self, Self::Pprof | Self::Perfetto)
     }
 }
 
@@ -141,6 +152,10 @@ impl Args {
         let Look { samples, no_comm, inverted, marks, ref title } = self.look;
         let (is_svg, is_folded) = (format == Format::Svg, format == Format::Folded);
         ensure!(is_svg || title.is_none(), "--title is for svg");
+        ensure!(
+            matches!(format, Format::Firefox | Format::Perfetto) || self.calls.is_empty(),
+            "--min-duration and --depth are for firefox and perfetto"
+        );
         ensure!(is_folded || !marks, "--marks is for folded");
         ensure!(
             is_svg || is_folded || !(samples || no_comm || inverted),

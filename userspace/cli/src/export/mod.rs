@@ -4,6 +4,7 @@ mod args;
 mod input;
 mod output;
 pub(crate) mod sums;
+mod timeline;
 
 use std::mem::ManuallyDrop;
 use std::process::ExitCode;
@@ -23,6 +24,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         "the output would take the place of the input"
     );
     match format {
+        Format::Firefox | Format::Perfetto => timeline::write(args, format, output)?,
         Format::Svg | Format::Folded | Format::Pprof => {
             let detail = Detail { inlines: !args.no_inline, lines: format == Format::Pprof };
             let loaded = (0..inputs.len()).map(|index| input::load(args, index, detail));

@@ -1,5 +1,6 @@
 //! What the commands that read a recording have in common.
 
+mod calls;
 mod filters;
 pub(crate) mod records;
 mod tracing;
@@ -15,6 +16,7 @@ use adit_perfdata::Recording;
 use anyhow::Result;
 use nix::sys::stat::{SFlag, fstat};
 
+pub(crate) use self::calls::Thinning;
 pub(crate) use self::filters::Filters;
 pub(crate) use self::tracing::Tracing;
 use crate::messages::counted;

@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 
+use adit_analysis::json::{list, pointer};
 use adit_analysis::report::{Bough, Column, Fact, Graphs, Key, Metric, Report, Row, Table, Value};
-use adit_value::columns::{decimal, hex};
+use adit_value::columns::decimal;
 use adit_value::{Format, Json};
 
 use super::{Args, in_order};
@@ -68,7 +69,7 @@ impl Sheet<'_> {
             if has_graph && query.calls.is_some() && event == events.start {
                 name("graph", out);
                 let boughs = self.graphs.of(row);
-                list(boughs.iter().skip(1), out, |bough, out| self.bough(bough, out));
+                list("[", boughs.iter().skip(1), b']', out, |bough, out| self.bough(bough, out));
             }
             out.extend_from_slice(b"}\n");
         }
@@ -86,7 +87,9 @@ impl Sheet<'_> {
         {
             name(label, out);
             match (key, self.report.value(id)) {
-                (Key::Fact(Fact::PhysicalAddress), &Value::Number(it)) => address(it as u64, out),
+                (Key::Fact(Fact::PhysicalAddress), &Value::Number(it)) => {
+                    pointer("", it as u64, out)
+                }
                 (_, other) => value(other, out),
             }
         }
@@ -103,7 +106,7 @@ impl Sheet<'_> {
         number("period", bough.total.period, out);
         number("period_self", bough.own.period, out);
         name("frames", out);
-        list(bough.frames.iter(), out, |&frame, out| {
+        list("[", bough.frames, b']', out, |&frame, out| {
             let call = self.report.call(frame);
             let function = self.report.value(call.function);
             out.push(b'{');
@@ -146,15 +149,9 @@ pub(crate) fn value(value: &Value<'_>, out: &mut Vec<u8>) {
         Value::Symbol { name, offset: Some(offset), .. } => {
             Json::string(format!("{name}+{offset:#x}").as_bytes(), out);
         }
-        Value::Address { address: it, .. } => address(*it, out),
+        Value::Address { address: it, .. } => pointer("", *it, out),
         Value::Unknown => out.extend_from_slice(b"null"),
     }
-}
-
-fn address(address: u64, out: &mut Vec<u8>) {
-    out.extend_from_slice(b"\"0x");
-    hex(address, 0, out);
-    out.push(b'"');
 }
 
 /// Starts a member of the object that is being written.
@@ -167,13 +164,4 @@ fn name(name: &str, out: &mut Vec<u8>) {
 fn number(label: &str, number: u64, out: &mut Vec<u8>) {
     name(label, out);
     decimal(number, 0, out);
-}
-
-fn list<T>(items: impl Iterator<Item = T>, out: &mut Vec<u8>, each: impl Fn(T, &mut Vec<u8>)) {
-    out.push(b'[');
-    for (index, item) in items.enumerate() {
-        out.extend((index > 0).then_some(b','));
-        each(item, out);
-    }
-    out.push(b']');
 }

@@ -3,12 +3,12 @@
 use std::env::consts::ARCH;
 use std::sync::Arc;
 
-use adit_analysis::typed::Stored;
+use adit_analysis::typed::Values;
 use adit_perfdata::section::ClockReference;
 use adit_perfdata::{
-    Attr, AttrFlags, BranchType, Event, Feature, FieldReader, Header, SampleType, register_names,
+    Attr, AttrFlags, BranchType, Event, Feature, Header, SampleType, register_names,
 };
-use adit_value::{Format, Json, Name, columns};
+use adit_value::{Format, Json, columns};
 use anyhow::{Result, bail, ensure};
 
 use super::Args;
@@ -30,10 +30,7 @@ pub(super) struct Form {
     pub(super) has_data_symbols: bool,
     /// What tells it from the other events whose lines can be [kept](super::memo), if its can.
     pub(super) memo_number: Option<u8>,
-    /// The JSON that its samples have, if adit made them of typed values.
-    pub(super) typed: Option<Stored>,
-    /// Its tracepoint's fields, for JSON.
-    pub(super) values: Vec<(Name, FieldReader)>,
+    pub(super) values: Values,
     pub(super) machine: Arc<Machine>,
 }
 
@@ -97,12 +94,8 @@ impl Form {
             fields -= Fields::BPF_OUTPUT;
         }
 
-        let (mut label, mut values) = (Vec::new(), Vec::new());
+        let mut label = Vec::new();
         if args.json {
-            if let Some(tracepoint) = &event.tracepoint {
-                let own = tracepoint.format.fields.iter();
-                values.extend(own.map(|it| (Name::new(&it.name), tracepoint.reader_of(it))));
-            }
             Json::string(event.name.as_bytes(), &mut label);
         } else {
             columns::spaces(machine.name_width - event.name.len(), &mut label);
@@ -117,8 +110,7 @@ impl Form {
             is_branch,
             has_data_symbols: is_branch || PAGE_FAULTS.iter().any(|&it| is_software(attr, it)),
             memo_number: None,
-            values,
-            typed: Stored::of(event),
+            values: Values::of(event),
             machine,
         }
     }

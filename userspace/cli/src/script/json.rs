@@ -4,9 +4,10 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use adit_analysis::json::{integer, list, number, pointer, string};
 use adit_analysis::trace::TraceError;
 use adit_analysis::{Frame, Objects, Place, Step, disassemble};
-use adit_perfdata::{Branch, DataSource, Kind, Registers, Value};
+use adit_perfdata::{Branch, DataSource, Kind, Registers};
 use adit_pt::Flags;
 use adit_symbols::Location;
 use adit_value::{Format, Json, columns, write_integer};
@@ -38,20 +39,8 @@ impl Printer for JsonPrinter<'_> {
         if form.fields.contains(Fields::IP) {
             pointer(r#","ip":"#, sample.ip.0, out);
         }
-        if let Some(members) = form.typed.and_then(|typed| typed.json(sample.raw)) {
-            out.push(b',');
-            out.extend_from_slice(members.as_bytes());
-        } else if let Some(payload) = line.payload {
-            list(r#","values":{"#, traced::values(payload), b'}', out, |(key, value), out| {
-                Json::string(key.as_bytes(), out);
-                number(":", value, out);
-            });
-        } else {
-            list(r#","values":{"#, &form.values, b'}', out, |(key, reader), out| {
-                Json::key(key, out);
-                value(reader.read(sample.raw), out);
-            });
-        }
+        out.push(b',');
+        form.values.write_json(sample.raw, line.payload, out);
         self.access(line, out);
         machine_state(line, out);
         self.flow(line, out);
@@ -217,16 +206,6 @@ fn start(&Start { form, thread, origin, .. }: &Start<'_>, out: &mut Vec<u8>) {
     string(r#""comm":"#, &thread.name, out);
 }
 
-fn value(value: Option<Value<'_>>, out: &mut Vec<u8>) {
-    match value {
-        Some(Value::Number(number)) => integer(number, out),
-        Some(Value::Pointer(address)) => pointer("", address, out),
-        Some(Value::Text(text)) => Json::string(text, out),
-        Some(Value::List(items)) => list("[", items, b']', out, integer),
-        None => Json::unavailable("not in the record", out),
-    }
-}
-
 fn machine_state<'a>(line: Line<'a>, out: &mut Vec<u8>) {
     let sample = line.sample;
     let mut registers = |key, registers: Option<&'a Registers<'a>>| {
@@ -274,47 +253,4 @@ fn data_source(source: DataSource) -> String {
         "tlb": source.tlb(), "lock": source.lock(), "block": source.block(),
     });
     format!(r#","data_src":{words}"#)
-}
-
-#[inline]
-fn list<T>(
-    open: &str,
-    items: impl IntoIterator<Item = T>,
-    close: u8,
-    out: &mut Vec<u8>,
-    mut write: impl FnMut(T, &mut Vec<u8>),
-) {
-    out.extend_from_slice(open.as_bytes());
-    for (index, item) in items.into_iter().enumerate() {
-        out.extend((index > 0).then_some(b','));
-        write(item, out);
-    }
-    out.push(close);
-}
-
-/// One of any type of 64 bits. Those are much quicker to write than one of 128.
-#[inline]
-fn integer(number: i128, out: &mut Vec<u8>) {
-    out.extend((number < 0).then_some(b'-'));
-    write_integer(number.unsigned_abs() as u64, out);
-}
-
-#[inline]
-fn number(key: &str, number: u64, out: &mut Vec<u8>) {
-    out.extend_from_slice(key.as_bytes());
-    write_integer(number, out);
-}
-
-#[inline]
-fn pointer(key: &str, address: u64, out: &mut Vec<u8>) {
-    out.extend_from_slice(key.as_bytes());
-    out.extend_from_slice(b"\"0x");
-    columns::hex(address, 0, out);
-    out.push(b'"');
-}
-
-#[inline]
-fn string(key: &str, text: &[u8], out: &mut Vec<u8>) {
-    out.extend_from_slice(key.as_bytes());
-    Json::string(text, out);
 }

@@ -138,12 +138,6 @@ impl<'a, 'job, P: Printer> Scribe<'a, 'job, P> {
     #[inline]
     fn allows(&mut self, thread: &Thread, sample: &Sample<'_>) -> bool {
         let Job { filter, objects, .. } = self.job;
-        let mut allows_place = || {
-            let place = thread.find(sample.mode, sample.ip).place;
-            *self.allowed.entry(place).or_insert_with(|| filter.allows_place(objects, place))
-        };
-        filter.allows_moment(sample)
-            && filter.allows_thread(thread)
-            && (filter.objects.is_empty() && filter.symbols.is_empty() || allows_place())
+        filter.allows_sample(objects, thread, sample, &mut self.allowed)
     }
 }

@@ -54,31 +54,9 @@ pub(super) fn ipc([instructions, cycles]: [u64; 2], out: &mut Vec<u8>) {
     out.extend_from_slice(b") ");
 }
 
-/// The numbers in a payload, with their keys in JSON.
-pub(super) fn values(payload: Payload) -> Vec<(&'static str, u64)> {
-    match payload {
-        Payload::Ptwrite { value, has_ip } => vec![("has_ip", has_ip.into()), ("payload", value)],
-        Payload::Cbr { ratio, khz, base_ratio } => {
-            let mhz = (u64::from(khz) + 500) / 1000;
-            vec![("ratio", ratio.into()), ("mhz", mhz), ("base_ratio", base_ratio.into())]
-        }
-        Payload::Psb { offset } => vec![("offset", offset)],
-        Payload::Mwait(bits) => vec![("hints", bits & 0xff), ("extensions", bits >> 32 & 3)],
-        Payload::PowerEntry(bits) => {
-            vec![("hw", bits >> 7 & 1), ("cstate", bits >> 12 & 15), ("sub_cstate", bits >> 8 & 15)]
-        }
-        Payload::ExecutionStop { has_ip } => vec![("has_ip", has_ip.into())],
-        Payload::PowerExit(bits) => vec![
-            ("deepest_cstate", bits & 15),
-            ("last_cstate", bits >> 4 & 15),
-            ("wake_reason", bits >> 8 & 15),
-        ],
-    }
-}
-
 /// ` cbr: 29 freq: 2900 MHz (242%)    `
 pub(super) fn payload(payload: Payload, out: &mut Vec<u8>) {
-    let values = values(payload);
+    let values = payload.values();
     let [a, b, c] = [0, 1, 2].map(|at| values.get(at).map_or(0, |(_, value)| *value));
     columns::left_by(34, out, |out| {
         // Writing to a vector cannot fail.

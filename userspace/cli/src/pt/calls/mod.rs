@@ -3,10 +3,8 @@
 mod table;
 mod timeline;
 
-use std::num::NonZero;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
 
 use adit_analysis::calls::{self, Timeline};
 use adit_analysis::{Objects, Place};
@@ -16,11 +14,12 @@ use anyhow::{Context, Result, ensure};
 
 use self::table::Order;
 use self::timeline::Printer;
-use crate::recorded::{Files, Filters, Input, warn_of_gaps};
+use crate::recorded::{Files, Filters, Input, Thinning, warn_of_gaps};
 use crate::stdout;
 
 #[derive(clap::Args)]
 #[command(mut_arg("dsos", |arg| arg.short('d')))]
+#[command(mut_group("Thinning", |group| group.requires("timeline")))]
 pub(crate) struct Args {
     #[command(flatten)]
     input: Input,
@@ -33,14 +32,8 @@ pub(crate) struct Args {
     #[arg(long)]
     timeline: bool,
 
-    /// Leave out the calls that are shorter than this, such as 10us
-    #[arg(long, value_name = "DURATION", requires = "timeline")]
-    #[arg(value_parser = humantime::parse_duration)]
-    min_duration: Option<Duration>,
-
-    /// Print only the outermost N levels of calls
-    #[arg(long, value_name = "N", requires = "timeline")]
-    depth: Option<NonZero<u32>>,
+    #[command(flatten)]
+    thinning: Thinning,
 
     /// Print one JSON object for each function, or for each call as it ends
     #[arg(long)]
@@ -62,17 +55,16 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let is_timed = branches.attr.has(SampleType::TIME);
     let filter = args.filters.of(replay.header())?;
     ensure!(
-        is_timed || args.min_duration.is_none() && filter.times.is_empty(),
+        is_timed || args.thinning.min_duration() == 0 && filter.times.is_empty(),
         "cannot choose calls by time: the trace has no timestamps\n  Record with -e intel_pt/tsc/."
     );
     let objects = &Arc::clone(replay.objects());
     stdout::page(|out| {
         let summary = if args.timeline {
             let mut printer = Printer::new(objects, args.json, is_timed, out)?;
-            let min_duration = args.min_duration.unwrap_or_default().as_nanos();
             let timeline = Timeline {
-                min_duration: min_duration.try_into().unwrap_or(u64::MAX),
-                max_depth: args.depth.map_or(u32::MAX, NonZero::get),
+                min_duration: args.thinning.min_duration(),
+                max_depth: args.thinning.max_depth(),
                 sink: &mut |owner, edge, call| printer.write(owner, edge, call),
             };
             calls::follow(replay, &filter, Some(timeline))?
