@@ -36,6 +36,7 @@ mod script_programs;
 mod stat;
 mod symbols;
 mod terminal;
+mod timelines;
 mod typed;
 
 use recorded::Recorded;
