@@ -18,6 +18,7 @@ mod support;
 mod recorded;
 mod synthetic;
 
+mod browser;
 mod corpus;
 mod damage;
 mod diff;

@@ -9,7 +9,7 @@ use crate::report::rows;
 use crate::support::require;
 use crate::{Recorded, Synthetic, event};
 
-const TEXT: u64 = 0xffff_ffff_8100_0000;
+pub(crate) const TEXT: u64 = 0xffff_ffff_8100_0000;
 const FUNCTIONS: [&str; 6] = ["accept", "parse", "route", "query", "render", "send"];
 const REPORT: &str = "report --stdio --kallsyms kallsyms";
 
@@ -17,7 +17,7 @@ const REPORT: &str = "report --stdio --kallsyms kallsyms";
 type Stacks = Vec<(Vec<&'static str>, u64)>;
 
 /// The periods are so unlike that no two sums are equal, which would leave their order open.
-fn record(seed: u64, samples: usize) -> (Recorded, Stacks) {
+pub(crate) fn record(seed: u64, samples: usize) -> (Recorded, Stacks) {
     let (mut random, mut stacks) = (Rng::with_seed(seed), Stacks::new());
     let mut made = Synthetic::new([event("cycles", SampleType::CALLCHAIN)]);
     made.map_kernel("[kernel.kallsyms]_text", TEXT..TEXT + 0x1000).process(7, "shop");
@@ -30,12 +30,16 @@ fn record(seed: u64, samples: usize) -> (Recorded, Stacks) {
         made.weighing(period).stack(&addresses);
         stacks.push((calls.iter().map(|&call| FUNCTIONS[call]).collect(), period));
     }
-    let file = made.save();
-    let names = ["_text"].iter().chain(&FUNCTIONS).chain(&["_etext"]);
+    (with_kallsyms(made.save(), &FUNCTIONS), stacks)
+}
+
+/// Gives the kernel these `functions`, one in each 256 bytes after its first.
+pub(crate) fn with_kallsyms(file: Recorded, functions: &[&str]) -> Recorded {
+    let names = ["_text"].iter().chain(functions).chain(&["_etext"]);
     let table = names.zip(0..).map(|(name, at)| format!("{:x} T {name}\n", TEXT + 0x100 * at));
     std::fs::write(file.folder.path().join("kallsyms"), String::from_iter(table))
         .expect("the folder is writable");
-    (file, stacks)
+    file
 }
 
 #[test]

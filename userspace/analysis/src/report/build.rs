@@ -1,6 +1,7 @@
 //! Merges the sums of all workers into rows.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use adit_perfdata::{Header, Mode};
 use foldhash::HashMap;
@@ -65,7 +66,8 @@ pub(super) fn report<'a>(profile: &'a Profile, query: &'a Query) -> Report<'a> {
     let ((trails, starts), ranks) = rayon::join(add_all, || values.ranks());
 
     let Builder { names, mut tables, paths, .. } = builder;
-    let stacks = Stacks { paths, calls: names.calls, spots: names.frame_spots, trails, starts };
+    let (calls, spots) = (names.calls, names.frame_spots);
+    let stacks = Stacks { paths, calls, spots, trails, starts, by_row: OnceLock::new() };
     let mut report = Report { query, header, tables: Vec::new(), values, ranks, stacks };
     for table in &mut tables {
         report.sort(&mut table.rows);

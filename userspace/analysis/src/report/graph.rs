@@ -10,6 +10,7 @@
 //! ```
 
 use std::cmp::Reverse;
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
 
@@ -101,6 +102,8 @@ pub(super) struct Stacks {
     pub(super) trails: Vec<Trail>,
     /// For one trail after another, each row that has it, and from which of its frames on.
     pub(super) starts: Vec<[u32; 2]>,
+    /// By row, the indices of its trails, once a tree has needed any.
+    pub(super) by_row: OnceLock<Vec<Vec<u32>>>,
 }
 
 /// A path that is in the call graphs of some rows.

@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use super::graph::Trail;
 use super::key::{Aspect, Key, Subject};
 use super::{Call, CallKey, FrameId, Report, Row, Weight};
 
@@ -52,6 +53,22 @@ impl Row {
     }
 }
 
+impl Report<'_> {
+    fn trails_of(&self, row: &Row) -> &[u32] {
+        let index = || {
+            let mut by_row = vec![Vec::new(); self.tables.iter().map(|it| it.rows.len()).sum()];
+            let mut starts = self.stacks.starts.iter();
+            for (trail, at) in self.stacks.trails.iter().zip(0..) {
+                for &[row, _] in starts.by_ref().take(trail.rows as usize) {
+                    by_row[row as usize].push(at);
+                }
+            }
+            by_row
+        };
+        &self.stacks.by_row.get_or_init(index)[row.id as usize]
+    }
+}
+
 impl Tree {
     /// All that follows must be given the same `report`.
     pub fn new(report: &Report<'_>, row: &Row, direction: Direction) -> Self {
@@ -62,23 +79,17 @@ impl Tree {
         let repeats_row = query.calls.is_some_and(|calls| calls.key == CallKey::Function)
             && query.layout.position(&Key::Of(Subject::Code, Aspect::Symbol)).is_some();
 
-        let (mut paths, mut starts) = (Vec::new(), &stacks.starts[..]);
-        for trail in &stacks.trails {
-            let rows = starts.split_off(..trail.rows as usize).unwrap_or_default();
-            if rows.iter().any(|&[id, _]| id == row.id) {
-                let mut frames = stacks.paths.get(trail.path).iter();
-                let is_own = |frame: &FrameId| stacks.spots[frame.0 as usize] == Some(row.spot);
-                let own = if is_reversed {
-                    frames.rev().position(is_own)
-                } else {
-                    frames.position(is_own)
-                };
-                let skipped =
-                    own.filter(|_| starts_at_row).map_or(0, |at| at + usize::from(repeats_row));
-                paths.push(Path { id: trail.path, skipped: skipped as u32, weight: trail.weight });
-            }
-        }
-        Self { paths, is_reversed }
+        let is_own = |frame: &FrameId| stacks.spots[frame.0 as usize] == Some(row.spot);
+        let path = |&trail: &u32| {
+            let Trail { path: id, weight, .. } = stacks.trails[trail as usize];
+            let mut frames = stacks.paths.get(id).iter();
+            let own =
+                if is_reversed { frames.rev().position(is_own) } else { frames.position(is_own) };
+            let skipped =
+                own.filter(|_| starts_at_row).map_or(0, |at| at + usize::from(repeats_row));
+            Path { id, skipped: skipped as u32, weight }
+        };
+        Self { paths: report.trails_of(row).iter().map(path).collect(), is_reversed }
     }
 
     /// The limbs that go on from `parent`, or else from the row, the heaviest first. Those that an

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use adit_analysis::report::{Key, Zoom};
-use indicatif::HumanBytes;
+use indicatif::{HumanBytes, HumanCount};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -86,7 +86,8 @@ fn top_line(Stack { views, shell, .. }: &Stack, area: Rect, buf: &mut Buffer, th
     let (scene, across) = (&shell.scene, usize::from(area.width));
     let (tables, table) = (scene.tables(), scene.table());
     let name = clipped(&table_name(scene.report(), table), across / 3);
-    let mut event = format!("{} of {name}", counted(table.samples, "sample"));
+    let plural = if table.samples == 1 { "" } else { "s" };
+    let mut event = format!("{} sample{plural} of {name}", HumanCount(table.samples));
     if let (Some(at), len @ 2..) = (tables.iter().position(|&it| it == scene.table), tables.len()) {
         event += &format!(" ({}/{len})", at + 1);
     }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use adit_analysis::Place;
 use adit_analysis::report::{Column, Direction};
@@ -83,7 +84,7 @@ impl Rows {
                     if is_outward { Direction::Callees } else { Direction::Callers };
                 outline.rebuild();
             }
-            'a' => annotate(shell, self.place()?)?,
+            'a' => self.annotate(shell)?,
             'g' => crate::browser::flame::open(shell),
             '/' => shell.ask("Search", &outline.search.0, |rows: &mut Self, text, _| {
                 rows.search(text);
@@ -157,13 +158,18 @@ impl Rows {
         }
     }
 
-    /// One in the function of the selected line.
-    fn place(&self) -> Result<Place> {
-        let outline = &self.outline;
-        let function = outline.selected().and_then(|line| outline.function(line));
+    fn annotate(&self, shell: &mut Shell) -> Result<()> {
+        let function = self.outline.selected().and_then(|line| self.outline.function(line));
         let function = function.context("the line has no function\n  Sort by symbol, with o.")?;
-        let place = outline.scene.snapshot.place_of(function);
-        place.context("the line's address is in no known function")
+        let snapshot = Arc::clone(&self.outline.scene.snapshot);
+        let find = move || {
+            let place = snapshot.place_of(snapshot.report().value(function));
+            place.context("the line's address is in no known function")
+        };
+        shell.spawn("Finding the function", find, |_: &mut Self, place, shell| {
+            annotate(shell, place)
+        });
+        Ok(())
     }
 
     /// Writes the lines to a new file, and returns its name.
@@ -176,6 +182,7 @@ impl Rows {
             }
         };
         let (name, mut file) = (0..u32::MAX).find_map(create).ok_or(ErrorKind::AlreadyExists)??;
+        self.outline.grow_all();
         let (outline, theme) = (&self.outline, Theme::new());
         let sheet = Sheet::new(outline, &outline.lines, usize::MAX, &theme);
         for pieces in

@@ -4,7 +4,6 @@ use adit_analysis::report::{Direction, Value};
 
 use super::Rows;
 use super::outline::Fold;
-use super::sheet::Sheet;
 use super::zoom::Scope;
 use crate::browser::frame::zoom_name;
 use crate::browser::theme::clipped;
@@ -18,7 +17,7 @@ impl Rows {
         let (outline, mut items) = (&self.outline, Vec::new());
         let mut add =
             |key, label: &str| items.push(Item { key: Some(key), label: label.to_owned() });
-        let name = outline.selected().map(|line| clipped(&Sheet::label(outline, line), NAME_ROOM));
+        let name = outline.selected().map(|line| clipped(&outline.label(line), NAME_ROOM));
         if let Some((line, name)) = outline.selected().zip(name.as_ref()) {
             if line.is_open() {
                 add('+', &format!("Collapse {name}"));
@@ -26,7 +25,8 @@ impl Rows {
                 add('+', &format!("Expand {name}"));
                 add('e', &format!("Expand {name} all the way"));
             }
-            if let Some(Value::Symbol { name, .. }) = outline.function(line) {
+            let function = outline.function(line).map(|id| outline.scene.report().value(id));
+            if let Some(Value::Symbol { name, .. }) = function {
                 add('a', &format!("Annotate {}", clipped(name, NAME_ROOM)));
             }
         }

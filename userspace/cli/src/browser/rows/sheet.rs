@@ -2,6 +2,7 @@
 
 use adit_analysis::report::{Aspect, Column, Counts, Direction, Key, Metric, Row, Value, Zoom};
 use adit_perfdata::Mode;
+use adit_value::columns::printable;
 use ratatui::style::Style;
 
 use super::outline::{Branch, Fold, Line, Outline};
@@ -24,6 +25,8 @@ pub(super) struct Sheet<'a> {
     cells: Cells<'a>,
     theme: &'a Theme,
     has_bars: bool,
+    /// The percentage that a full bar stands for.
+    full: f64,
     numbers: Vec<Number>,
     names: Vec<Name<'a>>,
     /// How many forks of the call trees are off the screen to the left.
@@ -84,8 +87,19 @@ impl<'a> Sheet<'a> {
             }
         }
         let has_bars = across >= ROOMY && !numbers.is_empty();
-        let mut sheet =
-            Self { outline, cells, theme, has_bars, numbers, names, hidden_forks: 0, shift: 0 };
+        let rows = outline.lines.iter().take(SAMPLED).chain(shown).map(|it| outline.row(it.entry));
+        let full = rows.map(|row| report.share(table, row)).fold(f64::MIN_POSITIVE, f64::max);
+        let mut sheet = Self {
+            outline,
+            cells,
+            theme,
+            has_bars,
+            full,
+            numbers,
+            names,
+            hidden_forks: 0,
+            shift: 0,
+        };
         let margin = 3 + usize::from(has_bars) * (BAR + 1);
         let margin = margin + sheet.numbers.iter().map(|it| it.width + 2).sum::<usize>();
         sheet.fit(shown, across.saturating_sub(margin));
@@ -143,27 +157,6 @@ impl<'a> Sheet<'a> {
             Some(branch) => self.call(line, branch),
             None => self.entry(line),
         }
-    }
-
-    /// What a menu calls `line`.
-    pub(super) fn label(outline: &Outline, line: &Line) -> String {
-        let (report, row) = (outline.scene.report(), outline.row(line.entry));
-        let cells = outline.look.cells(report);
-        let last = || report.query.layout.keys().zip(0..row.values.len()).last();
-        match (
-            &line.branch,
-            outline
-                .function(line)
-                .filter(|_| outline.level(line.entry).is_none() || line.branch.is_some()),
-        ) {
-            (Some(branch), _) if branch.is_rest => format!("{} more", branch.limbs.len()),
-            (_, Some(function)) => text(|out| cells::name(function, out)),
-            _ => {
-                last().map_or(String::new(), |(key, at)| text(|out| cells.write(key, at, row, out)))
-            }
-        }
-        .trim()
-        .to_owned()
     }
 
     fn entry(&self, line: &Line) -> Pieces {
@@ -240,7 +233,7 @@ impl<'a> Sheet<'a> {
         pieces.push((format!("{}{joint}", String::from_iter(outer)), theme.dim));
         pieces.push((format!("{sign} "), if sign == '─' { theme.dim } else { theme.accent }));
         let Some(limb) = line.limb() else {
-            pieces.push((Self::label(outline, line), theme.dim));
+            pieces.push((outline.label(line), theme.dim));
             return pieces;
         };
         let function = self.cells.report.value(limb.call.function);
@@ -251,12 +244,13 @@ impl<'a> Sheet<'a> {
             Value::Address { object, .. } => object,
             _ => None,
         };
-        pieces.extend(object.map(|it| (format!("  {}", String::from_utf8_lossy(it)), theme.dim)));
+        pieces
+            .extend(object.map(|it| (format!("  {}", text(|out| printable(it, out))), theme.dim)));
         pieces
     }
 
     fn bar(&self, percent: f64, is_call: bool) -> Option<(String, Style)> {
-        let halves = ((percent / 100.0).min(1.0) * (2 * BAR) as f64).round() as usize;
+        let halves = ((percent / self.full).min(1.0) * (2 * BAR) as f64).round() as usize;
         let bar = "━".repeat(halves / 2) + &"╸".repeat(halves % 2);
         let style = if is_call { self.theme.dim } else { self.theme.heat(percent) };
         self.has_bars.then(|| (format!("{bar:BAR$} "), style))
@@ -317,7 +311,7 @@ fn padded(text: &str, room: usize, is_right: bool) -> String {
     if is_right { gap + &text } else { text + &gap }
 }
 
-fn text(write: impl FnOnce(&mut Vec<u8>)) -> String {
+pub(super) fn text(write: impl FnOnce(&mut Vec<u8>)) -> String {
     let mut bytes = Vec::new();
     write(&mut bytes);
     String::from_utf8_lossy(&bytes).into_owned()

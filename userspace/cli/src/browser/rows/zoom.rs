@@ -1,8 +1,10 @@
-//! What a line stands for: its function, and the zooms that it offers.
+//! What a line stands for: its name, its function, and the zooms that it offers.
 
-use adit_analysis::report::{Aspect, Fact, Key, Subject, Value, Zoom};
+use adit_analysis::report::{Aspect, Fact, Key, Subject, Value, ValueId, Zoom};
 
 use super::outline::{Line, Outline};
+use super::sheet::text;
+use crate::report::cells;
 
 /// What a key zooms into. There is at most one zoom of each.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,10 +39,25 @@ impl Scope {
 }
 
 impl Outline {
+    /// What a menu calls `line`.
+    pub(super) fn label(&self, line: &Line) -> String {
+        let (report, row) = (self.scene.report(), self.row(line.entry));
+        // A row of a hierarchy goes by its own level's key.
+        let has_name = line.branch.is_some() || !self.look.hierarchy;
+        let last = report.query.layout.keys().zip(0..row.values.len()).last();
+        let label = match (&line.branch, self.function(line).filter(|_| has_name), last) {
+            (Some(branch), ..) if branch.is_rest => format!("{} more", branch.limbs.len()),
+            (_, Some(function), _) => text(|out| cells::name(report.value(function), out)),
+            (.., Some((key, at))) => text(|out| self.look.cells(report).write(key, at, row, out)),
+            _ => String::new(),
+        };
+        label.trim().to_owned()
+    }
+
     /// The function of a call or of a row, or its address if that is in none.
-    pub(super) fn function(&self, line: &Line) -> Option<&Value<'_>> {
+    pub(super) fn function(&self, line: &Line) -> Option<ValueId> {
         if line.branch.is_some() {
-            return line.limb().map(|limb| self.scene.report().value(limb.call.function));
+            return line.limb().map(|limb| limb.call.function);
         }
         let keys = [
             (Subject::Code, Aspect::Symbol),
@@ -52,15 +69,15 @@ impl Outline {
 
     /// The zoom into what the selected line has of `scope`.
     pub(super) fn zoom(&self, scope: Scope) -> Option<Zoom> {
-        let line = self.selected()?;
-        let of = |key: Key| match *self.value(line, &key)? {
+        let (line, report) = (self.selected()?, self.scene.report());
+        let of = |key: Key| match *report.value(self.value(line, &key)?) {
             Value::Task { id, .. } => Some(Zoom::Number(key, id.into())),
             Value::Number(number) => Some(Zoom::Number(key, number as u64)),
             Value::Text(ref name) if key == Key::Comm => Some(Zoom::Command(name.to_vec())),
             Value::Text(ref name) => Some(Zoom::Object(Some(name.to_vec()))),
             _ => matches!(key, Key::Of(..)).then_some(Zoom::Object(None)),
         };
-        match (scope, self.function(line)) {
+        match (scope, self.function(line).map(|id| report.value(id))) {
             (Scope::Task, _) => [Key::Thread, Key::Process, Key::Comm].into_iter().find_map(of),
             (Scope::Socket, _) => of(Key::Fact(Fact::Socket)),
             (Scope::Kernel, _) => Some(Zoom::Kernel),
@@ -70,9 +87,8 @@ impl Outline {
         }
     }
 
-    fn value(&self, line: &Line, key: &Key) -> Option<&Value<'_>> {
-        let report = self.scene.report();
-        let id = self.row(line.entry).values.get(report.query.layout.position(key)?)?;
-        Some(report.value(*id))
+    fn value(&self, line: &Line, key: &Key) -> Option<ValueId> {
+        let at = self.scene.report().query.layout.position(key)?;
+        self.row(line.entry).values.get(at).copied()
     }
 }

@@ -4,21 +4,20 @@
 //! every row costs no more than opening a screenful. A line is known by a hash of its names, which
 //! keeps what is open and what is selected from one scene to the next.
 
+mod calls;
+
 use std::cmp::Reverse;
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
-use adit_analysis::report::{Direction, Level, Limb, Pruning, Row, Tree, Weight};
+use adit_analysis::report::{Direction, Level, Limb, Row, Tree};
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
+pub(super) use self::calls::Branch;
 use super::search::Search;
 use crate::browser::{Cursor, Scene};
 use crate::report::Presentation;
-
-/// By default, calls that have less than this percentage of their parent share a line, and those that
-/// have less of their row stay closed when all of that is opened.
-const SLIGHT: f64 = 0.5;
 
 pub(super) struct Outline {
     pub(super) scene: Scene,
@@ -59,20 +58,6 @@ pub(super) struct Line {
     /// Whether the lines within it follow it yet.
     is_grown: bool,
     pub(super) branch: Option<Box<Branch>>,
-}
-
-/// A line of a call tree.
-pub(super) struct Branch {
-    /// One call, or several that are too light for lines of their own.
-    pub(super) limbs: Vec<Limb>,
-    pub(super) is_rest: bool,
-    pub(super) total: Weight,
-    /// The period of its parent.
-    pub(super) whole: u64,
-    /// For each fork on the way to it, whether more branches of that follow.
-    pub(super) forks: Vec<bool>,
-    /// Whether it is the only call of a call, and so goes straight below that.
-    pub(super) is_sole: bool,
 }
 
 impl Line {
@@ -191,6 +176,21 @@ impl Outline {
         self.rebuild();
     }
 
+    /// Has every open line followed by those within it.
+    pub(super) fn grow_all(&mut self) {
+        let selected = self.selected().map(|line| line.id);
+        let mut pending = Vec::from_iter(self.lines.drain(..).rev());
+        while let Some(line) = pending.pop() {
+            let at = self.lines.len();
+            if selected == Some(line.id) {
+                self.cursor.go(at);
+            }
+            self.lines.push(line);
+            self.grow(at);
+            pending.extend(self.lines.drain(at + 1..).rev());
+        }
+    }
+
     /// Has the line `at` followed by those directly within it if it is open, and returns how many are new.
     pub(super) fn grow(&mut self, at: usize) -> usize {
         let Some(line) = self.lines.get_mut(at).filter(|it| it.is_open() && !it.is_grown) else {
@@ -235,64 +235,6 @@ impl Outline {
             lines.sort_by_key(|line| Reverse(counts(line).map(|it| it.children)));
         }
         lines
-    }
-
-    /// The lines of the calls that go on from the line `at`.
-    fn calls(&mut self, at: usize) -> Vec<Line> {
-        let (parent, report) = (&self.lines[at], self.scene.report());
-        let period = self.row(parent.entry).counts.first().map_or(0, |counts| counts.children);
-        let whole = parent.branch.as_ref().map_or(period, |branch| branch.total.period);
-        let (limbs, rest) = match &parent.branch {
-            Some(branch) if branch.is_rest => (branch.limbs.clone(), Vec::new()),
-            _ => {
-                let tree = self.trees.remove(&parent.entry);
-                let mut tree = tree
-                    .unwrap_or_else(|| Tree::new(report, self.row(parent.entry), self.direction));
-                let mut limbs = tree.split(report, parent.limb());
-                self.trees.insert(parent.entry, tree);
-                let rest = limbs.split_off(self.heavy(&limbs, whole));
-                (limbs, rest)
-            }
-        };
-        let len = limbs.len() + usize::from(!rest.is_empty());
-        let groups = limbs.into_iter().map(|limb| (vec![limb], false));
-        let groups = groups.chain((!rest.is_empty()).then_some((rest, true)));
-        let line = |(index, (limbs, is_rest)): (usize, (Vec<Limb>, bool))| {
-            let Limb { call, has_more, .. } = limbs[0];
-            let names = [Some(call.function), call.line, call.address]
-                .map(|id| id.map(|id| report.value(id)));
-            let id = hash(parent.id, (!is_rest).then_some(names));
-            let mut total = Weight::default();
-            limbs.iter().for_each(|limb| total.add(limb.total));
-            let is_heavy = total.period >= Pruning::OfParent(SLIGHT).least(period);
-            let fold = match parent.fold {
-                _ if is_rest => Some(Fold::Closed),
-                _ if !has_more => None,
-                Fold::Deep if is_heavy => Some(Fold::Deep),
-                _ if len == 1 => Some(Fold::Open),
-                _ => Some(Fold::Closed),
-            };
-            let is_sole = len == 1 && !is_rest && parent.limb().is_some();
-            let mut forks = parent.branch.as_ref().map_or(Vec::new(), |it| it.forks.clone());
-            forks.extend((!is_sole).then_some(index + 1 < len));
-            let branch = Some(Box::new(Branch { limbs, is_rest, total, whole, forks, is_sole }));
-            let (entry, depth) = (parent.entry, parent.depth + 1);
-            Line { id, entry, depth, fold: self.fold_of(id, fold), is_grown: false, branch }
-        };
-        groups.enumerate().map(line).collect()
-    }
-
-    /// How many of `limbs`, which come from a period of `whole`, get lines of their own.
-    fn heavy(&self, limbs: &[Limb], whole: u64) -> usize {
-        let (style, totals) = (self.look.style, &self.scene.table().totals);
-        let least = match style.threshold.map(|_| style.pruning()) {
-            Some(pruning @ Pruning::OfAll(_)) => {
-                pruning.least(totals.first().map_or(0, |it| it.period))
-            }
-            pruning => pruning.unwrap_or(Pruning::OfParent(SLIGHT)).least(whole),
-        };
-        let heavy = limbs.partition_point(|limb| limb.total.period >= least).min(style.limit);
-        if style.threshold.is_none() && heavy + 1 == limbs.len() { limbs.len() } else { heavy }
     }
 
     /// That of a line that would have `default`, or that is bare.
