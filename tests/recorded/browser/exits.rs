@@ -57,10 +57,11 @@ fn errors_warnings_and_panics_stay_on_the_screen() {
     assert_eq!(tmux.exit_code(), 2);
     tmux.wait_for("error: unknown --sort key `nonsense`");
 
+    // The other warning is of the library, which does not exist.
     let (tmux, warning) = (browse(&file, ""), "warning: the recorder lost 2 records");
     tmux.wait_for(warning);
     tmux.keys("Down")
-        .wait_until(|screen| screen.contains("w 1 warning") && !screen.contains(warning));
+        .wait_until(|screen| screen.contains("w 2 warnings") && !screen.contains(warning));
     tmux.keys("w").wait_for(warning);
     assert_eq!(tmux.keys("q q").exit_code(), 0);
     tmux.wait_for(warning);
@@ -99,7 +100,7 @@ fn a_pipe_is_browsed_and_can_be_left_while_it_is_read() {
 fn flags_choose_between_text_and_the_browser() {
     require!("tmux");
     let file = saved(&shop());
-    for (flag, text) in [("--stdio", "# Samples: 4 "), ("--json", "\"shop\""), ("-t ;", ";shop")] {
+    for (flag, text) in [("--stdio", "# Samples: 4 "), ("--json", "\"shop\""), ("-t |", "|shop")] {
         let tmux = start(&file, &format!("--no-pager -s comm -g none {flag}"));
         assert_eq!(tmux.exit_code(), 0);
         tmux.wait_for(text);

@@ -54,7 +54,8 @@ impl Dialog {
         Self { title: label.trim_end_matches([':', ' ']).to_owned(), body }
     }
 
-    pub(super) fn menu(title: &str, items: Vec<Item>, then: Then<usize>) -> Self {
+    pub(super) fn menu(title: &str, mut items: Vec<Item>, then: Then<usize>) -> Self {
+        items.iter_mut().for_each(|item| item.label = printable(&item.label, &[]));
         Self {
             title: title.to_owned(),
             body: Body::Menu { items, cursor: Cursor::default(), then },

@@ -11,7 +11,7 @@ use ratatui::style::Style;
 use super::stack::Stack;
 use super::theme::{clipped, width};
 use super::{Shell, Theme, put};
-use crate::messages::counted;
+use crate::messages::{counted, printable};
 use crate::report::table_name;
 
 /// How far a source is from its first scene.
@@ -151,12 +151,13 @@ fn hint((key, brief): (&str, &str), x: u16, area: Rect, buf: &mut Buffer, theme:
 }
 
 pub(super) fn zoom_name(zoom: &Zoom) -> String {
+    let shown = |name| printable(&String::from_utf8_lossy(name), &[]);
     match zoom {
         Zoom::Number(Key::Thread, id) => format!("thread {id}"),
         Zoom::Number(Key::Process, id) => format!("process {id}"),
         Zoom::Number(_, id) => format!("socket {id}"),
-        Zoom::Command(name) => format!("command {}", String::from_utf8_lossy(name)),
-        Zoom::Object(Some(name)) => String::from_utf8_lossy(name).into_owned(),
+        Zoom::Command(name) => format!("command {}", shown(name)),
+        Zoom::Object(Some(name)) => shown(name),
         Zoom::Object(None) => "[unknown]".to_owned(),
         Zoom::Kernel => "the kernel".to_owned(),
     }

@@ -68,7 +68,7 @@ pub(crate) fn put(buf: &mut Buffer, area: Rect, x: u16, y: u16, text: &str, styl
     buf.set_stringn(area.x + x, area.y + y, printable(text, &[]), room, style).0 - area.x
 }
 
-/// How many cells `text` takes.
+/// How many cells `text` takes, if it has no control characters.
 pub(crate) fn width(text: &str) -> usize {
     ratatui::text::Span::raw(text).width()
 }
