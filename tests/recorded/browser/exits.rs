@@ -77,12 +77,17 @@ fn errors_warnings_and_panics_stay_on_the_screen() {
 #[test]
 fn a_pipe_is_browsed_and_can_be_left_while_it_is_read() {
     require!("tmux");
-    let file = shop().save_as(Format { is_pipe: true, ..Format::default() });
+    let mut made = shop();
+    (0..2000).for_each(|_| _ = made.on(7, 7).rename("shop"));
+    let file = made.save_as(Format { is_pipe: true, ..Format::default() });
     let file = with_kallsyms(file, &FUNCTIONS);
     let mut pipeline = file.tool("sh", "-c");
-    pipeline.args(["cat perf.data | $0 report --kallsyms kallsyms -s dso -g none", ADIT]);
+    // As a recorder does, the writer talks, and goes on until Ctrl-C. It writes more than a pipe holds.
+    let writer = "trap : INT; (cat perf.data; echo recording >&2; exec sleep 60)";
+    pipeline.args([&format!("{writer} | $0 report --kallsyms kallsyms -s dso -g none"), ADIT]);
     let tmux = Tmux::start(pipeline, (80, 24));
-    tmux.wait_for("libz.so");
+    tmux.wait_for("recording");
+    tmux.keys("C-c").wait_for("libz.so");
     assert_lines(tmux.keys("o c o m m Enter"), &["75.00% 75.00% shop", "25.00% 25.00% cron"]);
     tmux.keys("o c p u Enter").wait_for("a pipe does not allow");
     assert_eq!(tmux.keys("q q").exit_code(), 0);

@@ -1,12 +1,14 @@
 //! A recording as the source of the browser.
 
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use adit_analysis::replay::Replay;
 use adit_analysis::report::{Profile, Query, Report};
 use adit_analysis::trace::Itrace;
 use anyhow::{Result, ensure};
+use signal_hook::consts::SIGINT;
+use signal_hook::{flag, low_level};
 
 use super::Args;
 use super::cells::Cells;
@@ -28,11 +30,17 @@ pub(crate) struct Presentation {
 struct Recorded {
     args: Args,
     is_verbose: bool,
+    /// What was read before the browser opened.
+    early: Mutex<Option<Profile>>,
 }
 
 pub(super) fn run(args: Args, is_verbose: bool) -> Result<ExitCode> {
     let look = args.presentation();
-    browser::run(Arc::new(Recorded { args, is_verbose }), |shell| Ok(Rows::new(shell, look)))
+    let mut source = Recorded { args, is_verbose, early: Mutex::default() };
+    if source.args.input.path() == "-" && browser::is_possible() {
+        source.early = Mutex::new(Some(source.read_standard_input()?));
+    }
+    browser::run(Arc::new(source), |shell| Ok(Rows::new(shell, look)))
 }
 
 impl Presentation {
@@ -42,6 +50,28 @@ impl Presentation {
 }
 
 impl Recorded {
+    /// A pipe's writer keeps the terminal until it ends, for its messages and for Ctrl-C, which ends
+    /// a recording. It takes a second Ctrl-C to end the reader.
+    fn read_standard_input(&self) -> Result<Profile> {
+        let is_second = Arc::default();
+        let ending = flag::register_conditional_default(SIGINT, Arc::clone(&is_second))?;
+        flag::register(SIGINT, is_second)?;
+        let profile = self.read(None);
+        low_level::unregister(ending);
+        profile
+    }
+
+    fn read(&self, feed: Option<Feed>) -> Result<Profile> {
+        let mut replay = self.replay()?;
+        let query = self.args.query(replay.header(), self.is_verbose)?;
+        if let Some(feed) = feed {
+            let total = replay.recording().total();
+            feed.progress(0, total);
+            replay.progress = Box::new(move |done| feed.progress(done, total));
+        }
+        Ok(Profile::collect(replay, query.browsable())?)
+    }
+
     fn replay(&self) -> Result<Replay> {
         let Args { input, files, tracing, .. } = &self.args;
         let mut replay = Replay::new(input.open()?, &files.search())?;
@@ -60,12 +90,8 @@ impl Source for Recorded {
     }
 
     fn feed(&self, feed: &Feed) -> Result<()> {
-        let mut replay = self.replay()?;
-        let query = self.args.query(replay.header(), self.is_verbose)?;
-        let (progress, total) = (feed.clone(), replay.recording().total());
-        feed.progress(0, total);
-        replay.progress = Box::new(move |done| progress.progress(done, total));
-        let profile = Profile::collect(replay, query.browsable())?;
+        let early = self.early.lock().ok().and_then(|mut early| early.take());
+        let profile = early.map_or_else(|| self.read(Some(feed.clone())), Ok)?;
         warn_of_gaps(&profile.outcome);
         feed.publish(profile);
         Ok(())
