@@ -38,7 +38,9 @@ mod stat;
 mod symbols;
 mod terminal;
 mod timelines;
+mod top;
 mod typed;
+mod watching;
 
 use recorded::Recorded;
 use synthetic::{Synthetic, event};

@@ -11,6 +11,7 @@ pub(crate) const ALL: &[fn() -> PathBuf] = &[
     display,
     family,
     filter,
+    heated,
     kernel,
     markers,
     memory,
@@ -44,6 +45,10 @@ pub(crate) fn family() -> PathBuf {
 
 pub(crate) fn filter() -> PathBuf {
     Program::new("filter").build()
+}
+
+pub(crate) fn heated() -> PathBuf {
+    Program::new("heated").build()
 }
 
 pub(crate) fn kernel() -> PathBuf {

@@ -18,6 +18,7 @@ mod overhead;
 mod record;
 mod stacks;
 mod stat;
+mod top;
 
 #[track_caller]
 fn assert_in_vm() {

@@ -114,13 +114,35 @@ impl<'a> Tallies<'a> {
         self.refused
     }
 
+    /// How many keys there are, counted at each site.
+    pub fn keys(&self) -> usize {
+        self.rows
+    }
+
     /// Takes all the rows: by probe, and then the greatest sum or count first. `stacks` is what
     /// walked the stacks of any samples.
-    pub fn take(&mut self, mut stacks: Option<&mut Stacks<'_>>) -> Vec<Row<'a>> {
+    pub fn take(&mut self, stacks: Option<&mut Stacks<'_>>) -> Vec<Row<'a>> {
+        let totals = self.totals.iter_mut().map(std::mem::take).collect();
+        let rows = self.rows_of(totals, stacks);
+        self.rows = 0;
+        self.stacks.clear();
+        rows
+    }
+
+    /// The same rows, which stay.
+    pub fn so_far(&self, stacks: Option<&mut Stacks<'_>>) -> Vec<Row<'a>> {
+        self.rows_of(self.totals.clone(), stacks)
+    }
+
+    fn rows_of(
+        &self,
+        totals: Vec<HashMap<Box<[u8]>, Totals>>,
+        mut stacks: Option<&mut Stacks<'_>>,
+    ) -> Vec<Row<'a>> {
         // One value can have other bytes at another site, so sites are merged by what is shown.
         let mut merged = BTreeMap::<_, Row<'a>>::new();
-        for (site, known) in self.sites.iter().zip(&mut self.totals) {
-            for (keys, totals) in known.drain() {
+        for (site, known) in self.sites.iter().zip(totals) {
+            for (keys, totals) in known {
                 let (mut shown, mut fields) =
                     (Json::name(&site.event).to_vec(), Fields::new(&keys));
                 for (name, layout) in &site.values {
@@ -141,8 +163,6 @@ impl<'a> Tallies<'a> {
                     .merge(totals);
             }
         }
-        self.rows = 0;
-        self.stacks.clear();
         let mut rows = Vec::from_iter(merged.into_values());
         rows.sort_by_key(|row| (row.site.probe, Reverse((row.totals.sum, row.totals.count))));
         rows

@@ -17,6 +17,7 @@ use crate::error::Doing;
 use crate::kernel::bpf::{self, Attach};
 use crate::kernel::perf;
 use crate::overhead::Meter;
+use crate::target::process;
 use crate::{Engine, Error, Tap, in_kernel};
 
 /// How many threads close links together.
@@ -47,6 +48,8 @@ struct TrappedFile {
 #[derive(Default)]
 struct State {
     stopped: bool,
+    /// Whether the traps are out between two bursts.
+    is_resting: bool,
     /// By process id, or under 0 for the attachment to every process.
     processes: HashMap<u32, Attachment>,
     /// The links of the traps in the kernel, each with its probe.
@@ -118,6 +121,26 @@ impl Attachments {
         state.close_in_background(links);
     }
 
+    /// Takes the traps out of every process, and gives them to no new one, until they are put back.
+    pub(crate) fn take_out(&self) {
+        let mut state = self.state();
+        state.is_resting = true;
+        let links = state.processes.values_mut().flat_map(|it| it.links.drain(..)).collect();
+        drop(state);
+        close(links);
+    }
+
+    pub(crate) fn put_back(&self) -> Result<(), Error> {
+        let mut state = self.state();
+        state.is_resting = false;
+        let processes = Vec::from_iter(state.processes.iter().map(|(&pid, it)| (pid, it.anchor)));
+        drop(state);
+        processes.into_iter().try_for_each(|(pid, anchor)| match self.add(pid, anchor) {
+            Err(_) if process::lasting_threads(pid).all(|thread| thread != anchor) => Ok(()),
+            added => added,
+        })
+    }
+
     /// The links of traps in the kernel, with their counts taken.
     fn retired(&self, links: impl Iterator<Item = (usize, OwnedFd)>) -> Vec<(usize, OwnedFd)> {
         links.inspect(|(_, link)| self.engine.kernel_programs.retire(link.as_fd())).collect()
@@ -187,7 +210,9 @@ impl Tap for Attachments {
         // After exec, a new first thread has the id of the old. Their probes cannot be told apart.
         let old = state.processes.remove(&pid).filter(|old| old.anchor != anchor);
         let mut links = Vec::new();
-        for file in self.files.iter().filter(|file| !state.detached.contains(&file.probe)) {
+        let is_set =
+            |file: &&TrappedFile| !state.is_resting && !state.detached.contains(&file.probe);
+        for file in self.files.iter().filter(is_set) {
             let mut own = Vec::new();
             self.link(file, pid, anchor, &mut own)?;
             links.extend(own.into_iter().map(|link| (file.probe, link)));

@@ -75,7 +75,7 @@ pub use kernel::tracepoints::Tracefs;
 pub use mappings::MappedFiles;
 pub use overhead::{Detached, MaxOverhead};
 pub use room::Room;
-pub use session::{Ending, Limits, Probes, Session};
+pub use session::{Ending, Limits, Probes, Session, Stopper};
 pub use source::{Source, Tap};
 pub use summary::Summary;
 pub use target::{Scope, Target};

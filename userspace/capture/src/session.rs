@@ -26,7 +26,7 @@ use crate::error::Doing;
 use crate::feedback::{Readers, describe};
 use crate::mappings::{MapWatch, MappedFiles};
 use crate::merge::Merge;
-use crate::overhead::{Guard, Watch};
+use crate::overhead::{Bursting, Bursts, Guard, Watch};
 use crate::source::{TICK, Taps};
 use crate::target::Traced;
 use crate::{Consumer, Detached, Engine, Error, Source, Summary, Tap, Target};
@@ -50,7 +50,7 @@ pub struct Limits {
     pub duration: Option<Duration>,
     /// Stop after this many samples.
     pub count: Option<u64>,
-    /// Another run follows, so signals are still caught when this one has ended by itself.
+    /// More work follows, so signals are still caught afterwards, unless one has ended the run.
     pub is_followed: bool,
 }
 
@@ -77,6 +77,17 @@ pub struct Probes<'a> {
     pub traps: Vec<Trap>,
 }
 
+/// Ends a run from any thread, as its duration would.
+#[derive(Clone, Debug, Default)]
+pub struct Stopper(Arc<Notify>);
+
+impl Stopper {
+    /// It does not wait. A run that has not begun ends as soon as it does.
+    pub fn stop(&self) {
+        self.0.notify_one();
+    }
+}
+
 /// A target with its traps set, and any other sources. A launched command is still held.
 pub struct Session<'a> {
     engine: Option<Arc<Engine>>,
@@ -86,6 +97,9 @@ pub struct Session<'a> {
     runtime: Runtime,
     signals: Vec<unix::Signal>,
     guard: Option<Guard>,
+    bursts: Option<Bursts>,
+    bursting: Option<Bursting>,
+    stopper: Stopper,
     on_detach: Arc<dyn Fn(Detached) + Send + Sync>,
     start: u64,
     mappings: Option<MapWatch>,
@@ -135,6 +149,9 @@ impl<'a> Session<'a> {
         let has_stacks = engine.as_ref().is_some_and(|engine| engine.options.stacks);
         let mappings = has_stacks.then(|| target.watch_mappings()).transpose()?;
         target.attach(&taps)?;
+        let bursts = probes
+            .as_ref()
+            .and_then(|(engine, attachments, traps)| Bursts::new(engine, attachments, traps));
         let guard = probes.and_then(|(engine, attachments, traps)| {
             Guard::new(&engine, &attachments, target.cpu_time(), &traps)
         });
@@ -147,6 +164,9 @@ impl<'a> Session<'a> {
             runtime,
             signals,
             guard,
+            bursts,
+            bursting: None,
+            stopper: Stopper::default(),
             on_detach,
             start,
             mappings,
@@ -161,6 +181,25 @@ impl<'a> Session<'a> {
     /// Has `report` called as soon as a probe is detached for its cost. It may block.
     pub fn on_detach(&mut self, report: impl Fn(Detached) + Send + Sync + 'static) {
         self.on_detach = Arc::new(report);
+    }
+
+    /// Has `stopper` able to end the run.
+    pub fn stop_with(&mut self, stopper: Stopper) {
+        self.stopper = stopper;
+    }
+
+    /// Keeps the cost of hot probes in programs down by taking their traps out for a while, again
+    /// and again, instead of for good. The run must have a limit on its overhead. `on_rest` hears
+    /// how long they were in place, and how long they will now be out. It must not block.
+    pub fn in_bursts(
+        &mut self,
+        on_rest: impl Fn(Duration, Duration) + Send + 'static,
+    ) -> Result<(), Error> {
+        let stopper = self.stopper.clone();
+        let start = |bursts: Bursts| bursts.start(on_rest, move || stopper.stop());
+        self.bursting = self.bursts.take().map(start).transpose().doing("start a thread")?;
+        self.guard = None;
+        Ok(())
     }
 
     /// Keeps the processes that read `results` and standard error from feeding back into them. One
@@ -207,10 +246,14 @@ impl<'a> Session<'a> {
             runtime,
             signals,
             guard,
+            bursts,
+            bursting,
+            stopper: Stopper(enough),
             on_detach,
             start,
             mappings,
         } = self;
+        drop(bursts);
         let engine = engine.as_deref();
         let rings = engine.map_or(Ok(Vec::new()), Engine::rings).doing("map the ring buffers")?;
         let logger = engine.map_or(Ok(None), Engine::logger);
@@ -219,7 +262,6 @@ impl<'a> Session<'a> {
         let patience = patience.min().unwrap_or(Duration::MAX);
         let mut delivery = Delivery::new(engine, sites, limits, consumer);
 
-        let enough = Arc::new(Notify::new());
         let (tasks, end_run) = (runtime.handle().clone(), Arc::clone(&enough));
         let report = move |detached| {
             let on_detach = Arc::clone(&on_detach);
@@ -274,6 +316,7 @@ impl<'a> Session<'a> {
             status.map_err(io::Error::other).flatten().doing("stop tracing")
         })?;
 
+        bursting.map(Bursting::finish).transpose()?;
         let detached = watching.map(Watch::finish).transpose().doing("watch the overhead")?;
         let (times, detached) = (start..end, detached.unwrap_or_default());
         Ok(Ending { summary: delivery.finish(&sources)?, status, times, detached })
@@ -290,14 +333,18 @@ async fn end(
 ) -> io::Result<(Option<ExitStatus>, u64)> {
     let signalled =
         poll_fn(|context| ready_if(signals.iter_mut().any(|s| s.poll_recv(context).is_ready())));
+    let mut is_last = !is_followed;
     let by_itself = tokio::select! {
         biased;
-        () = signalled => None,
+        () = signalled => {
+            is_last = true;
+            None
+        }
         () = sleep(duration.unwrap_or(Duration::MAX)) => None,
         () = enough.notified() => None,
         status = async { if let Some(ended) = &mut ended { ended.await } else { pending().await } } => Some(status),
     };
-    if !is_followed || by_itself.is_none() {
+    if is_last {
         // On a thread of its own, since the summary is written after the runtime has gone.
         thread::Builder::new().spawn(die_of_later_signals)?;
     }

@@ -39,6 +39,8 @@ pub(crate) enum Command {
     Record(Box<crate::record::Args>),
     /// Show where a recording's samples are, and what called that
     Report(Box<crate::report::Args>),
+    /// Show where the time is going now, and the values at its hot lines
+    Top(Box<crate::top::Args>),
     /// Print each sample of a recording
     Script(Box<crate::script::Args>),
     /// Compare recordings with a baseline

@@ -16,6 +16,10 @@ pub(crate) struct EventFlags {
 }
 
 impl EventFlags {
+    pub(crate) fn has_cgroups(&self) -> bool {
+        self.given.iter().any(|(flag, _)| *flag == CGROUP)
+    }
+
     /// What they name. Without an `-e`, the other flags are about what `default` adds.
     pub(crate) fn select_or(
         &self,

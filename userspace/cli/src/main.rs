@@ -27,6 +27,7 @@ mod script;
 mod stat;
 mod stdout;
 mod subject;
+mod top;
 
 use std::process::ExitCode;
 
@@ -49,6 +50,7 @@ fn main() -> ExitCode {
         Command::Stat(args) => stat::run(&args),
         Command::Record(args) => record::run(&args),
         Command::Report(args) => report::run(*args, cli.verbose > 0),
+        Command::Top(args) => top::run(*args, cli.verbose > 0),
         Command::Script(args) => script::run(&args),
         Command::Diff(args) => diff::run(&args, cli.verbose > 0),
         Command::Export(args) => export::run(&args),

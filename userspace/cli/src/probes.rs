@@ -16,7 +16,7 @@ use anyhow::Result;
 use crate::messages::counted;
 
 /// Where probes are looked for, and which of their hits are taken.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub(crate) struct ProbeFlags {
     /// Take only the hits where this C expression holds; it is evaluated in the kernel
     #[arg(long = "if", value_name = "EXPR", allow_hyphen_values = true, value_parser = Filter::from_str)]

@@ -106,3 +106,8 @@ pub(crate) fn release_messages() {
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// Whether standard output is a terminal whose cursor can be moved.
+pub(crate) fn is_capable() -> bool {
+    io::stdout().is_terminal() && std::env::var_os("TERM").is_some_and(|name| name != "dumb")
+}

@@ -174,7 +174,7 @@ impl Objects {
     }
 
     /// The binary that has `place`, and its address there.
-    pub(crate) fn code(&self, place: Place) -> Option<(&Image, adit_symbols::Address)> {
+    pub fn code(&self, place: Place) -> Option<(&Image, adit_symbols::Address)> {
         self.contents(place.object?)?.code(place.offset)
     }
 

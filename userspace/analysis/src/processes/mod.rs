@@ -16,6 +16,8 @@ use crate::{Mappings, ObjectId, Objects, Open, Search, Thread};
 /// How many of a recording's threads are remembered after their exits. A thread is sampled on its
 /// way out of the kernel, and the time that it spent off the CPU is written last of all.
 const REMEMBERED: usize = 1 << 15;
+/// The same while it is being made.
+const REMEMBERED_LIVE: usize = 1 << 9;
 /// Where the cgroup namespace is in a record's list.
 const CGROUP_NAMESPACE: usize = 6;
 
@@ -75,6 +77,11 @@ impl Processes {
         let (by_pid, exited) = Default::default();
         let machine = Arc::new(Machine::new(Arc::clone(&objects)));
         Self { objects, by_pid, machine, exited, remembered, schedule, keeps_mappings: false }
+    }
+
+    /// Has few of the threads that exit remembered, since records may never stop coming.
+    pub(crate) fn forget_soon(&mut self) {
+        self.remembered = REMEMBERED_LIVE;
     }
 
     /// None yet of the same recording, for another pass over it.

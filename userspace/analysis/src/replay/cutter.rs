@@ -74,6 +74,10 @@ impl Cutter {
         Some((self.turn - 1, batch))
     }
 
+    pub(super) fn gaps(&self) -> Gaps {
+        self.state.gaps
+    }
+
     pub(super) fn finish(self) -> Outcome {
         let State { mut header, mut gaps, merge, .. } = self.state;
         if let Some(merge) = merge {

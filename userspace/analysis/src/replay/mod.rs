@@ -112,6 +112,13 @@ impl Replay {
         &self.processes.objects
     }
 
+    /// For a recording that is still being made: its batches as they come, each with the gaps so far.
+    pub fn follow(mut self) -> impl Iterator<Item = Result<(Batch, Gaps), Error>> + Send {
+        self.processes.forget_soon();
+        let mut cutter = Cutter::new(self);
+        std::iter::from_fn(move || Some(cutter.next()?.1.map(|batch| (batch, cutter.gaps()))))
+    }
+
     /// Reads it all with a worker for each core, and returns them. The error is that of the earliest
     /// batch that failed.
     pub fn run<W: Worker>(self, worker: impl FnMut() -> W) -> Result<(Vec<W>, Outcome), W::Error> {

@@ -220,7 +220,11 @@ impl Worker for Collector<'_> {
 
 impl Collection {
     #[inline]
-    fn site(&mut self, Step { address, mode, place }: Step, ids: &mut HashMap<Site, u32>) -> u32 {
+    pub(super) fn site(
+        &mut self,
+        Step { address, mode, place }: Step,
+        ids: &mut HashMap<Site, u32>,
+    ) -> u32 {
         *ids.entry(Site { place, mode }).or_insert_with_key(|&site| {
             self.sites.push((site, address));
             self.sites.len() as u32 - 1

@@ -14,6 +14,7 @@ mod build;
 mod collect;
 mod export;
 mod facts;
+mod fading;
 mod frames;
 mod graph;
 mod hierarchy;
@@ -35,6 +36,7 @@ use adit_perfdata::{Error, Header, Mode, RuntimeAddress};
 use smallvec::SmallVec;
 
 use self::collect::{Collection, Collector};
+pub use self::fading::Recent;
 pub use self::graph::{Bough, Call, CallKey, Calls, FrameId, Graphs, Pruning, Weight};
 pub use self::hierarchy::Level;
 pub use self::key::{Aspect, Column, Fact, Key, Metric, Subject, Unit};

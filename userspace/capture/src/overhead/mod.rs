@@ -8,6 +8,7 @@
 //!
 //! All of it happens on a thread of its own, which no blocked output can hold up.
 
+mod bursts;
 mod ledger;
 pub(crate) mod trial;
 
@@ -20,6 +21,7 @@ use std::time::{Duration, Instant};
 use adit_abi::Metering;
 use adit_probe::{Trap, TrapKind};
 
+pub(crate) use self::bursts::{Bursting, Bursts};
 pub use self::ledger::MaxOverhead;
 use self::ledger::{Ledger, PERIOD, Period};
 use crate::Engine;

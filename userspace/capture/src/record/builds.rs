@@ -23,6 +23,8 @@ use crate::target::binaries::undeleted;
 pub struct BuildIds {
     /// Whether the header lists the files of processes without samples too.
     pub lists_all: bool,
+    /// Whether it lists none, so that nothing is kept of processes. Mappings still have their ids.
+    pub lists_none: bool,
     /// Where the listed files are copied to.
     pub cache: Option<BuildIdCache>,
 }
@@ -51,9 +53,13 @@ impl Builds {
         Self { wanted, files, ids, mapped, parents, sampled, last_sampled: None }
     }
 
+    fn is_listing(&self) -> bool {
+        self.wanted.as_ref().is_some_and(|wanted| !wanted.lists_none)
+    }
+
     #[inline]
     pub(super) fn note_sample(&mut self, pid: u32) {
-        if self.last_sampled.replace(pid) != Some(pid) {
+        if self.last_sampled.replace(pid) != Some(pid) && self.is_listing() {
             self.sampled.insert(pid);
         }
     }
@@ -61,7 +67,9 @@ impl Builds {
     /// Gives `record` as the recording is to have it, and as it names a file that is held.
     pub(super) fn note<'a>(&mut self, record: Record<'a>) -> [Record<'a>; 2] {
         match record {
-            Record::Fork(Task { pid, parent_pid, .. }) if pid != parent_pid => {
+            Record::Fork(Task { pid, parent_pid, .. })
+                if pid != parent_pid && self.is_listing() =>
+            {
                 self.parents.insert(pid, parent_pid);
                 [record; 2]
             }
@@ -83,7 +91,7 @@ impl Builds {
             }
             known => known,
         };
-        if !build_id.as_bytes().is_empty() && !mmap.is_data {
+        if !build_id.as_bytes().is_empty() && !mmap.is_data && self.is_listing() {
             let is_image = mmap.path.starts_with(kernel::IMAGE.as_bytes());
             let path = if is_image { kernel::IMAGE.as_bytes() } else { mmap.path };
             let new = || Mapped { held, mode: mmap.mode, by: HashSet::new() };
@@ -98,7 +106,7 @@ impl Builds {
 
     /// The list for a file's header. The next file starts afresh.
     pub(super) fn take(&mut self) -> Vec<BuiltFile> {
-        let Some(BuildIds { lists_all, cache }) = &self.wanted else { return Vec::new() };
+        let Some(BuildIds { lists_all, cache, .. }) = &self.wanted else { return Vec::new() };
         // A child has its parent's files until it calls exec.
         for mut pid in self.sampled.clone() {
             while let Some(&parent) = self.parents.get(&pid).filter(|&&it| self.sampled.insert(it))

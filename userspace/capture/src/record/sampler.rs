@@ -23,7 +23,7 @@ use crate::merge::Merge;
 use crate::ring::Queue;
 use crate::{Consumer, Error, Source, Summary, Tap, Target};
 
-/// How long a record may stay in its ring.
+/// Soon enough for a file.
 const PATIENCE: Duration = Duration::from_millis(500);
 /// What a recording says of threads and their code in any case.
 const SIDE_BAND: Flags =
@@ -36,6 +36,8 @@ pub struct Sampler {
     rings: Rings,
     trace: Option<Reader>,
     lost: u64,
+    /// How long a record may stay in its ring.
+    pub patience: Duration,
 }
 
 /// What a [`Recorder`](super::Recorder) has to know of a [`Sampler`].
@@ -129,7 +131,7 @@ impl Sampler {
         let control = Arc::new(Control::new(opened, early, awaits_exec, sampling.delay));
         let notes = trace.as_ref().map(|trace| (trace.settings.clone(), places));
         let plan = Plan { opened: header, stored, present, unwinds, trace: notes, control };
-        Ok(Self { plan, wakers, rings, trace, lost: 0 })
+        Ok(Self { plan, wakers, rings, trace, lost: 0, patience: PATIENCE })
     }
 
     /// For the recorder that it is to be drained into.
@@ -218,7 +220,7 @@ impl Source for Sampler {
     }
 
     fn patience(&self) -> Duration {
-        PATIENCE
+        self.patience
     }
 
     fn drain(&mut self, consumer: &mut dyn Consumer) -> io::Result<()> {

@@ -21,6 +21,7 @@ mod source;
 mod stack;
 mod terminal;
 mod theme;
+mod variables;
 
 use std::any::Any;
 
@@ -35,7 +36,7 @@ pub(crate) use self::dialog::Item;
 pub(crate) use self::shell::{Scene, Shell};
 pub(crate) use self::source::{Feed, Source};
 pub(crate) use self::terminal::is_possible;
-pub(crate) use self::theme::{Theme, put};
+pub(crate) use self::theme::{Theme, clipped, put};
 
 /// What fills the screen between its top line and its bottom line.
 pub(crate) trait View: Any {

@@ -2,9 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal};
+use std::panic;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::{env, panic};
 
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, sigaction};
@@ -36,9 +36,7 @@ pub(super) struct Terminal {
 
 /// Whether there is a screen to draw on and a keyboard to read.
 pub(crate) fn is_possible() -> bool {
-    io::stdout().is_terminal()
-        && env::var_os("TERM").is_some_and(|name| name != "dumb")
-        && (io::stdin().is_terminal() || File::open("/dev/tty").is_ok())
+    screen::is_capable() && (io::stdin().is_terminal() || File::open("/dev/tty").is_ok())
 }
 
 impl Terminal {

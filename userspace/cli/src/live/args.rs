@@ -207,7 +207,7 @@ fn time(text: &str) -> anyhow::Result<Duration> {
     Ok(humantime::parse_duration(text)?)
 }
 
-fn interval(text: &str) -> anyhow::Result<Duration> {
+pub(crate) fn interval(text: &str) -> anyhow::Result<Duration> {
     let interval = duration(text)?;
     anyhow::ensure!(interval >= Duration::from_millis(10), "the least is 10ms");
     Ok(interval)

@@ -6,7 +6,7 @@ mod hits;
 mod output;
 mod profile;
 mod stacks;
-mod summary;
+pub(crate) mod summary;
 mod totals;
 mod units;
 
@@ -25,11 +25,11 @@ use self::hits::Printer;
 use self::output::Output;
 use self::profile::Export;
 use self::stacks::StackWriter;
-use self::totals::Reporter;
+use self::totals::{Panel, Reporter};
 use crate::instruments::{Legend, Named};
 use crate::messages::say;
-use crate::objects;
 use crate::probes::Wanted;
+use crate::{objects, screen};
 
 pub(crate) fn trace(Trace { slower, count, mut common }: Trace) -> Result<ExitCode> {
     let objects = common.sort_events();
@@ -78,17 +78,20 @@ fn run(
     let named = Named { probes: &args.probes, objects: paths, probe_flags, object_flags };
     let kernel = named.kernel()?;
     let mut target = Target::open(args.target.into())?;
+    let is_redrawn = tally.is_some() && !args.json && args.output.is_none() && screen::is_capable();
+    let is_shared = target.command().is_some() || args.interval.is_some();
+    let shows_as_it_goes = tally.is_none() || args.interval.is_some() || is_redrawn;
     let wanted = Wanted { tally: tally.clone(), stacks: args.stacks };
     let (mut instruments, Legend { sites, opened, announcements }) =
         named.prepare(kernel, &mut target, wanted)?;
-    if tally.is_none() || args.interval.is_some() {
+    if shows_as_it_goes {
         stacks::prepare(&opened);
     }
 
     let session = instruments.session(target, Vec::new())?;
     let mut out = Output::open(args.output.as_deref(), args.json)?;
     // Totals that come only at the end cannot cause hits.
-    if tally.is_none() || args.interval.is_some() {
+    if shows_as_it_goes {
         session.avoid_feedback(out.as_fd())?;
     }
     out.export = export;
@@ -100,6 +103,7 @@ fn run(
     let in_kernel = args.probes.iter().any(Probe::is_in_kernel);
     let files = session.mapped_files().map(|files| files.reusing(opened));
     let stacks = files.map(|files| StackWriter::new(sites, files, in_kernel, args.json));
+    let panel = is_redrawn.then(|| Panel::new(is_shared)).transpose()?;
     let ending = match &tally {
         None => {
             session.run(sites, limits, &mut Printer { sites, stacks, out: &mut out, has_intervals })
@@ -107,7 +111,7 @@ fn run(
         Some(tally) => session.run(
             sites,
             limits,
-            &mut Reporter::new(sites, tally, stacks, &mut out, has_intervals),
+            &mut Reporter::new(sites, tally, stacks, &mut out, has_intervals, panel),
         ),
     };
     let follows_totals = tally.is_some() && out.export.is_none();

@@ -54,7 +54,7 @@ pub(super) fn write_interval(
     out.flush().map(|()| say(format_args!("so far, {}", sentence(summary))))
 }
 
-fn sentence(summary: &Summary) -> String {
+pub(crate) fn sentence(summary: &Summary) -> String {
     let (hits, Summary { filtered, skipped, delivered, lost, .. }) = (summary.hits(), summary);
     format!(
         "{hits} hits: {filtered} filtered, {skipped} skipped, {delivered} delivered, {lost} lost"

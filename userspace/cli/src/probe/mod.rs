@@ -15,6 +15,7 @@ use adit_symbols::{Binary, DebugSearch, Root};
 use anyhow::{Context, Result};
 
 pub(crate) use self::args::Args;
+pub(crate) use self::text::explanation;
 use crate::stdout;
 
 /// As in perf, `-F` alone leaves out the names that are reserved for the implementation.

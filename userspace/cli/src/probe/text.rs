@@ -47,7 +47,7 @@ fn site(Variables { symbol, offset, variables, .. }: &Variables, with_ranges: bo
                 Vec::from_iter(ranges.iter().map(|range| format!("{}-{}", range.start, range.end)));
             line += &format!("\t@<{symbol}+[{}]>", ranges.join(","));
         }
-        line.extend(unreadable.as_ref().map(explanation));
+        line.extend(unreadable.as_ref().map(|why| format!("\t({})", explanation(why))));
         lines.push(line);
     }
     if variables.is_empty() {
@@ -68,9 +68,9 @@ fn event(ProbeEvent { group, event, on_return, site, values }: &ProbeEvent, plac
     format!("  {name:<20} (on {place}{suffix}{file}{with})")
 }
 
-fn explanation(Unreadable { reason, readable_at }: &Unreadable) -> String {
+pub(crate) fn explanation(Unreadable { reason, readable_at }: &Unreadable) -> String {
     let elsewhere = readable_at.as_ref().map(|(path, line)| {
         format!("; readable at {}:{line}", path.file_name().unwrap_or_default().display())
     });
-    format!("\t({reason}{})", elsewhere.unwrap_or_default())
+    format!("{reason}{}", elsewhere.unwrap_or_default())
 }

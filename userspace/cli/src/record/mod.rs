@@ -2,8 +2,8 @@
 
 mod args;
 mod hits;
-mod settings;
-mod values;
+pub(crate) mod settings;
+pub(crate) mod values;
 
 use std::io;
 use std::process::ExitCode;
@@ -124,7 +124,7 @@ fn record(args: &Args) -> Result<ExitCode> {
 /// The analysis, as a recorder asks for it.
 struct Chains(Unwinder);
 
-fn unwinder(files: MappedFiles) -> Box<dyn Unwind> {
+pub(crate) fn unwinder(files: MappedFiles) -> Box<dyn Unwind> {
     Box::new(Chains(Unwinder::new(Box::new(move |_, file| files.open(file)))))
 }
 

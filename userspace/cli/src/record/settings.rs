@@ -11,7 +11,7 @@ use adit_symbols::BuildIdCache;
 use anyhow::Result;
 use nix::libc::CLOCK_MONOTONIC;
 
-use super::args::{Args, FileFlags, SampleFlags, TargetFlags};
+use super::args::{Args, FileFlags, TargetFlags};
 use super::values::Registers;
 use crate::messages::say;
 use crate::subject::Subject;
@@ -43,7 +43,7 @@ impl Args {
         let has_address = it.data || it.phys_data || it.data_page_size;
         let times = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
         Ok(Sampling {
-            rate: it.rate()?,
+            rate: rate(it.freq, it.count, it.strict_freq)?,
             call_graph: it.call_graph.or(it.unwound.then_some(CallGraph::Unwound)),
             fields: chosen([
                 (has_address, Field::ADDR),
@@ -115,19 +115,22 @@ impl Args {
     }
 }
 
-impl SampleFlags {
-    fn rate(&self) -> Result<Option<Rate>, BadEvent> {
-        let Some(asked) = self.freq else { return Ok(self.count.map(Rate::Period)) };
-        let most = max_frequency();
-        if asked > most {
-            let limit = format!("kernel.perf_event_max_sample_rate allows {most} samples a second");
-            if self.strict_freq {
-                return Err(BadEvent::Usage(format!("{limit}, and not {asked}")));
-            }
-            log::warn!("{limit}, so adit takes that many");
+/// What `-F` and `-c` come to. A frequency that the kernel does not allow is lowered, unless `is_strict`.
+pub(crate) fn rate(
+    freq: Option<u64>,
+    count: Option<u64>,
+    is_strict: bool,
+) -> Result<Option<Rate>, BadEvent> {
+    let Some(asked) = freq else { return Ok(count.map(Rate::Period)) };
+    let most = max_frequency();
+    if asked > most {
+        let limit = format!("kernel.perf_event_max_sample_rate allows {most} samples a second");
+        if is_strict {
+            return Err(BadEvent::Usage(format!("{limit}, and not {asked}")));
         }
-        Ok(Some(Rate::Frequency(asked.min(most))))
+        log::warn!("{limit}, so adit takes that many");
     }
+    Ok(Some(Rate::Frequency(asked.min(most))))
 }
 
 impl FileFlags {
@@ -148,8 +151,11 @@ impl FileFlags {
         Ok(Storage {
             output,
             compression: self.compression_level.filter(|&level| level > 0),
-            build_ids: (!self.no_buildid)
-                .then_some(BuildIds { lists_all: self.buildid_all, cache }),
+            build_ids: (!self.no_buildid).then_some(BuildIds {
+                lists_all: self.buildid_all,
+                lists_none: false,
+                cache,
+            }),
             switching: renames
                 .then(|| Switching::new(self.switch_output, max_files, Box::new(report))),
             max_size: self.max_size,
@@ -158,6 +164,6 @@ impl FileFlags {
 }
 
 /// The union of the sets of flags that are asked for.
-fn chosen<T: FromIterator<T>>(all: impl IntoIterator<Item = (bool, T)>) -> T {
+pub(crate) fn chosen<T: FromIterator<T>>(all: impl IntoIterator<Item = (bool, T)>) -> T {
     all.into_iter().filter_map(|(is_asked, flags)| is_asked.then_some(flags)).collect()
 }

@@ -27,7 +27,7 @@ pub(super) fn registers(text: &str) -> Result<Registers> {
     register_mask(text).map(Registers::Mask).map_err(unknown)
 }
 
-pub(super) fn frequency(text: &str) -> Result<u64> {
+pub(crate) fn frequency(text: &str) -> Result<u64> {
     let frequency =
         if text == "max" { adit_capture::record::max_frequency() } else { text.parse()? };
     ensure!(frequency > 0, "the least is 1");
@@ -74,7 +74,7 @@ pub(super) fn sample_size(text: &str) -> Result<u32> {
 }
 
 /// Either may be left out, as in `,64M`.
-pub(super) fn ring_sizes(text: &str) -> Result<[Option<u64>; 2]> {
+pub(crate) fn ring_sizes(text: &str) -> Result<[Option<u64>; 2]> {
     let Some((records, trace)) = text.split_once(',') else {
         return Ok([Some(ring_size(text)?), None]);
     };

@@ -40,7 +40,7 @@ pub(crate) struct Args {
 
     /// Print one JSON object for each row
     #[arg(long, conflicts_with = "field_separator")]
-    pub(super) json: bool,
+    pub(crate) json: bool,
 
     /// What tells rows apart: comm, pid, dso, symbol, srcline, cpu, time, a tracepoint's field...
     /// +KEY adds to the default
@@ -53,7 +53,7 @@ pub(crate) struct Args {
 
     /// Nest the rows, with a level for each key
     #[arg(short = 'H', long, conflicts_with_all = ["fields", "children"])]
-    pub(super) hierarchy: bool,
+    pub(crate) hierarchy: bool,
 
     /// Leave out the rows and calls that have less than this percentage
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
@@ -100,7 +100,7 @@ pub(crate) struct Args {
     pub(super) tracing: Tracing,
 
     #[command(flatten)]
-    pub(super) files: Files,
+    pub(crate) files: Files,
 
     #[command(flatten)]
     pub(super) inspect: Inspect,
@@ -205,7 +205,7 @@ pub(super) struct Look {
 
 impl Args {
     /// What they ask of the recording that has this `header`.
-    pub(super) fn query(&self, header: &Header, is_verbose: bool) -> Result<Query> {
+    pub(crate) fn query(&self, header: &Header, is_verbose: bool) -> Result<Query> {
         let Self { stacks, look, .. } = self;
         let any = |has: fn(&Attr) -> bool| header.events.iter().any(|event| has(&event.attr));
         let unit = self.unit(header)?;
@@ -262,7 +262,7 @@ impl Args {
     }
 
     /// A flag that only text can follow asks for text.
-    pub(super) fn wants_browser(&self) -> Result<bool> {
+    pub(crate) fn wants_browser(&self) -> Result<bool> {
         let for_text = [
             (self.look.field_separator.is_some(), "--field-separator"),
             (!self.look.column_widths.is_empty(), "--column-widths"),
@@ -288,6 +288,16 @@ impl Args {
             full_paths: self.look.full_source_path,
             nanoseconds: self.look.ns,
         }
+    }
+
+    /// Has rows told apart by `keys` in place of the usual ones.
+    pub(crate) fn sort_by_default(&mut self, keys: &str) {
+        self.sort = match self.sort.take() {
+            None if self.fields.as_ref().is_some_and(|fields| !fields.starts_with('+')) => None,
+            None => Some(keys.to_owned()),
+            Some(sort) if sort.starts_with('+') => Some(format!("{keys},{}", &sort[1..])),
+            sort => sort,
+        };
     }
 
     /// How call graphs are drawn.

@@ -47,29 +47,42 @@ pub(crate) fn run(args: Args, is_verbose: bool) -> Result<ExitCode> {
     let profile = ManuallyDrop::new(Profile::collect(replay, query)?);
     let report = ManuallyDrop::new(profile.report());
 
-    let cells = args.presentation().cells(&report);
-    let is_coloured = match args.look.stdio_color {
-        ColorChoice::Auto => io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none(),
-        choice => choice == ColorChoice::Always,
-    };
-    let text = Text { args, cells, is_coloured };
-    let mut tables =
-        report.tables.iter().filter(|table| table.samples > 0 || args.look.no_skip_empty);
     warn_of_gaps(&profile.outcome);
     if report.tables.iter().all(|table| table.samples == 0) {
         log::warn!("there are no samples to report on");
     }
     stdout::page(|out| {
         let has_header = args.inspect.header(report.header, &args.input, args.json, out)?;
-        if args.json {
-            return Ok(tables.try_for_each(|table| json::table(args, &report, table, out))?);
-        } else if !args.look.quiet {
+        if !args.json && !args.look.quiet {
             out.write_all(if has_header { b"" } else { HEADER_HINT })?;
-            text.preamble(&profile.outcome.gaps, out)?;
+            text(args, &report).preamble(&profile.outcome.gaps, out)?;
         }
-        Ok(tables.try_for_each(|table| text.table(table, out))?)
+        Ok(write_tables(args, &report, out)?)
     })?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// As text or as JSON.
+pub(crate) fn write_tables(
+    args: &Args,
+    report: &Report<'_>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut tables =
+        report.tables.iter().filter(|table| table.samples > 0 || args.look.no_skip_empty);
+    tables.try_for_each(|table| match args.json {
+        true => json::table(args, report, table, out),
+        false => text(args, report).table(table, out),
+    })
+}
+
+fn text<'a>(args: &'a Args, report: &'a Report<'a>) -> Text<'a> {
+    let cells = args.presentation().cells(report);
+    let is_coloured = match args.look.stdio_color {
+        ColorChoice::Auto => io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none(),
+        choice => choice == ColorChoice::Always,
+    };
+    Text { args, cells, is_coloured }
 }
 
 /// Its event's name, or its group's.

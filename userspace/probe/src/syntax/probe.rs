@@ -122,6 +122,11 @@ impl Probe {
         self.on_return
     }
 
+    /// Whether it is at `FILE:LINE`.
+    pub fn is_line(&self) -> bool {
+        matches!(self.target, Target::Line { .. })
+    }
+
     /// Leaves out the values that would keep its hits apart when they are added up.
     pub fn without_keys(mut self) -> Self {
         self.arguments.retain(|argument| !argument.is_listed());

@@ -32,6 +32,11 @@ impl Image {
         Self { views, tables: Tables::new(&binary), binary, is_go, has_warned }
     }
 
+    /// Its binary, for those who need to keep that.
+    pub fn share(&self) -> Arc<Binary> {
+        Arc::clone(&self.binary)
+    }
+
     /// How to get from the instruction at `offset` to its caller. If it `is_call`, this is the last
     /// byte before a return address.
     pub fn rule(&self, offset: FileOffset, is_call: bool) -> Result<Rule, Cut> {

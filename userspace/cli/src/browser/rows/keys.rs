@@ -24,6 +24,7 @@ pub(super) const BINDINGS: &[Binding] = &[
     bind("e c", "", "Expand it all the way; collapse it"),
     bind("E C", "", "Expand all lines; collapse them"),
     bind("a", "annotate", "Annotate the function"),
+    bind("v", "values", "Show the variables at its hottest line, and in top trace them"),
     bind("g", "flame", "Show the flame graph"),
     bind("/", "search", "Show only the rows whose symbols have some text"),
     bind("o", "sort", "Sort by other keys, as --sort has them"),
@@ -86,6 +87,7 @@ impl Rows {
             }
             'a' => self.annotate(shell)?,
             'g' => crate::browser::flame::open(shell),
+            'v' => crate::browser::variables::open_hottest(shell, self.place()?)?,
             '/' => shell.ask("Search", &outline.search.0, |rows: &mut Self, text, _| {
                 rows.search(text);
                 Ok(())

@@ -8,7 +8,7 @@ use adit_probe::Expression;
 use adit_value::{Format, Text};
 
 use super::{PERCENTILES, Report, unit_of};
-use crate::live::output::{Output, values};
+use crate::live::output::values;
 use crate::live::units::Unit;
 use crate::messages::printable;
 
@@ -16,16 +16,21 @@ use crate::messages::printable;
 const TABLE_BAR: usize = 16;
 const HISTOGRAM_BAR: usize = 40;
 
-pub(super) fn write(report: &Report<'_>, rows: &[Row<'_>], output: &mut Output) -> io::Result<()> {
+pub(super) fn write(
+    report: &Report<'_>,
+    rows: &[Row<'_>],
+    output: &mut impl Write,
+) -> io::Result<()> {
     if let Some(window) = &report.window {
         let [start, end] = [window.start, window.end].map(|time| time as f64 / 1e9);
-        writeln!(output.lines, "--- {start:.3} to {end:.3} ---")?;
+        output.write_all(format!("--- {start:.3} to {end:.3} ---\n").as_bytes())?;
     }
     match &report.tally.measure {
         None => table(report, rows, output),
         Some(measure) => rows.iter().try_for_each(|row| {
-            paragraph(report, measure, row, &mut output.lines)?;
-            output.flush_if_full()
+            let mut lines = Vec::new();
+            paragraph(report, measure, row, &mut lines)?;
+            output.write_all(&lines)
         }),
     }
 }
@@ -34,7 +39,7 @@ pub(super) fn write(report: &Report<'_>, rows: &[Row<'_>], output: &mut Output) 
 /// count  sum(bytes)
 ///    20         640  ████████████████  malloc: size=32
 /// ```
-fn table(report: &Report<'_>, rows: &[Row<'_>], output: &mut Output) -> io::Result<()> {
+fn table(report: &Report<'_>, rows: &[Row<'_>], output: &mut impl Write) -> io::Result<()> {
     let summand = report.tally.summand.as_ref();
     let size =
         |row: &Row<'_>| summand.map_or(row.totals.count.into(), |_| row.totals.sum.unsigned_abs());
@@ -48,12 +53,13 @@ fn table(report: &Report<'_>, rows: &[Row<'_>], output: &mut Output) -> io::Resu
     let [left, right] = rows.iter().map(cells).chain([heads.clone()]).fold([0; 2], widest);
     let right = summand.map_or(0, |_| right + 2);
 
-    writeln!(output.lines, "{:>left$}{:>right$}", heads[0], heads[1])?;
+    let mut lines = format!("{:>left$}{:>right$}\n", heads[0], heads[1]).into_bytes();
     for row in rows {
         let ([count, sum], bar) = (cells(row), bar(size(row), largest, TABLE_BAR));
-        write!(output.lines, "{count:>left$}{sum:>right$}  {bar:TABLE_BAR$}  ")?;
-        title(report, row, &mut output.lines);
-        output.flush_if_full()?;
+        write!(lines, "{count:>left$}{sum:>right$}  {bar:TABLE_BAR$}  ")?;
+        title(report, row, &mut lines);
+        output.write_all(&lines)?;
+        lines.clear();
     }
     Ok(())
 }

@@ -1,0 +1,72 @@
+//! What can be read at a line of source, and the probe that reads it.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use adit_analysis::{Objects, Place};
+use adit_probe::Probe;
+use adit_probe::inspect::{self, Variable};
+use anyhow::{Context, Result};
+
+/// How many hits the command shows. Without an end, a hot line would run into `--max-overhead`.
+const SHOWN: u32 = 100;
+
+pub(super) struct Line {
+    /// `orders.c:214`
+    pub(super) name: String,
+    /// The file that has its code, unless that is the kernel.
+    pub(super) binary: Option<PathBuf>,
+    /// As `trace` takes it.
+    pub(super) probe: String,
+    /// Those that can be read first, and then by name.
+    pub(super) variables: Vec<Variable>,
+    /// How many places in the code it has.
+    pub(super) sites: usize,
+}
+
+impl Line {
+    /// Line `number` of `file`, as it is at or before the instruction at `place`.
+    pub(super) fn at(objects: &Objects, place: Place, file: &Path, number: u64) -> Result<Self> {
+        let (image, address) = objects.code(place).context("this code has no debug information")?;
+        let (binary, text) = (image.share(), format!("{}:{number}", spelling(file)));
+        let name = format!("{}:{number}", file.file_name().unwrap_or_default().display());
+        let sites = inspect::variables(&[binary], &text.parse::<Probe>()?, None, false)
+            .with_context(|| format!("cannot probe {name}"))?;
+        let count = sites.len();
+        let nearest = sites
+            .into_iter()
+            .min_by_key(|it| (it.address > address, it.address.0.abs_diff(address.0)));
+        let mut variables = nearest.map(|site| site.variables).unwrap_or_default();
+        variables.sort_by_key(|it| (it.unreadable.is_some(), it.name.clone()));
+
+        let is_in_program = place.object.and_then(|id| objects.image(id)).is_some();
+        let binary = is_in_program.then(|| image.binary().path().to_owned());
+        let probe = format!("{}{text} $vars", if is_in_program { "" } else { "kernel:" });
+        Ok(Self { name, binary, probe, variables, sites: count })
+    }
+
+    /// What traces it in `pids`, as a shell takes it.
+    pub(super) fn command(&self, pids: &[u32]) -> String {
+        let quoted = |word: &[u8]| {
+            String::from_utf8_lossy(&shlex::bytes::try_quote(word).unwrap_or_default()).into_owned()
+        };
+        let pids = Vec::from_iter(pids.iter().map(u32::to_string)).join(",");
+        let pids = if pids.is_empty() { "PID" } else { &pids };
+        let file =
+            self.binary.iter().map(|path| format!(" -x {}", quoted(path.as_os_str().as_bytes())));
+        let (file, probe) = (String::from_iter(file), quoted(self.probe.as_bytes()));
+        format!("adit trace -p {pids} -n {SHOWN}{file} {probe}")
+    }
+}
+
+/// The longest end of `file`'s path that a probe's grammar takes as it is.
+fn spelling(file: &Path) -> String {
+    let path = file.to_string_lossy();
+    let odd = path.rfind(|c: char| c.is_whitespace() || "=@;\u{fffd}".contains(c));
+    let rest = odd.and_then(|odd| Some(path[odd..].split_once('/')?.1));
+    // The `@` makes it a file whatever its extension is.
+    let is_known =
+        |path: &str| format!("{path}:1 $vars").parse::<Probe>().is_ok_and(|it| it.is_line());
+    let path = rest.unwrap_or(&path);
+    if is_known(path) { path.to_owned() } else { format!("@{path}") }
+}

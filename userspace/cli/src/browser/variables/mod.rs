@@ -1,0 +1,103 @@
+//! The variables at a line of source and, in a live process, their values as the line is run.
+
+mod draw;
+mod line;
+mod tracer;
+
+use std::any::Any;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use adit_analysis::Place;
+use anyhow::{Context, Result};
+use foldhash::HashMap;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use self::line::Line;
+use self::tracer::Tracer;
+use super::{Binding, Cursor, KeyCode, Scene, Shell, Theme, View, bind};
+use crate::top::Top;
+
+const KEYS: &[Binding] = &[
+    bind("↑↓", "variable", "Choose a variable, and bring its column into view"),
+    bind("f", "", "Keep these hits on the screen, or show new ones again"),
+    bind("q", "detach", "Stop tracing, and go back"),
+];
+
+struct Variables {
+    line: Line,
+    command: String,
+    /// Or why it is not traced.
+    tracer: Result<Tracer, &'static str>,
+    cursor: Cursor,
+    is_frozen: bool,
+}
+
+/// Shows those of line `number` of `file`, which the instruction at `place` belongs to.
+pub(super) fn open(shell: &mut Shell, place: Place, file: PathBuf, number: u64) {
+    let profile = Arc::clone(shell.scene.snapshot.profile());
+    let is_live = (&*shell.source as &dyn Any).is::<Top>();
+    shell.open("Finding the variables", move || {
+        let line = Line::at(profile.objects(), place, &file, number)?;
+        let sampled = place.object.filter(|_| is_live).map(|object| profile.processes_in(object));
+        let mut pids = Vec::from_iter(sampled.into_iter().flatten());
+        pids.retain(|pid| Path::new(&format!("/proc/{pid}")).exists());
+        let command = line.command(&pids);
+        let tracer = match &line.binary {
+            _ if !is_live => Err("A recording has no values. To see them in a running process:"),
+            None => {
+                Err("The kernel's lines are not traced from here, since every process would pay.")
+            }
+            Some(_) if pids.is_empty() => {
+                Err("No process that has been seen in this code is still running.")
+            }
+            Some(binary) => Ok(Tracer::start(pids, binary.clone(), line.probe.clone())?),
+        };
+        Ok(Variables { line, command, tracer, cursor: Cursor::default(), is_frozen: false })
+    });
+}
+
+/// The same for the line that has the most samples in the function around `within`.
+pub(super) fn open_hottest(shell: &mut Shell, within: Place) -> Result<()> {
+    let Scene { snapshot, .. } = shell.scene.clone();
+    let (events, objects) = (&shell.scene.table().events, snapshot.profile().objects());
+    let start = |place| objects.function(place).map(|function| function.start);
+    let mut periods = HashMap::<_, u64>::default();
+    for (event, place, weight) in snapshot.places() {
+        if event == events.start && place.object == within.object && start(place) == start(within) {
+            let sum = periods.entry(place).or_default();
+            *sum = sum.saturating_add(weight.period);
+        }
+    }
+    let place = periods.into_iter().max_by_key(|&(place, period)| (period, place));
+    let place = place.map_or(within, |(place, _)| place);
+    let line = objects.locate(place).into_iter().next().and_then(|at| at.line);
+    let (file, number) = line.context("this function has no debug information")?;
+    open(shell, place, file, number);
+    Ok(())
+}
+
+impl View for Variables {
+    fn title(&self) -> String {
+        format!("variables at {}", self.line.name)
+    }
+
+    fn bindings(&self) -> &'static [Binding] {
+        if self.tracer.is_ok() { KEYS } else { &KEYS[..1] }
+    }
+
+    fn draw(&mut self, area: Rect, buf: &mut Buffer, theme: &Theme) {
+        draw::all(self, area, buf, theme);
+    }
+
+    fn key(&mut self, key: KeyCode, _: &mut Shell) -> Result<bool> {
+        let is_freeze = key == KeyCode::Char('f') && self.tracer.is_ok();
+        self.is_frozen ^= is_freeze;
+        Ok(is_freeze || self.cursor.key(key, self.line.variables.len()))
+    }
+
+    fn tick(&mut self, _: &mut Shell) -> bool {
+        self.tracer.as_mut().is_ok_and(|tracer| tracer.catch_up(!self.is_frozen))
+    }
+}
