@@ -19,6 +19,7 @@ mod recorded;
 mod synthetic;
 
 mod browser;
+mod annotate;
 mod corpus;
 mod damage;
 mod diff;

@@ -26,6 +26,7 @@ pub(crate) const TESTS: &[&str] = &[
     "golang-go",
     "gcc-aarch64-linux-gnu",
     "gcc-powerpc64le-linux-gnu",
+    "gcc-s390x-linux-gnu",
     "llvm-22",
     "dwz",
     "xz-utils",

@@ -40,10 +40,10 @@ impl<'a> Instruction<'a> {
         let code = binary.bytes_from(binary.code_address(FileOffset(step.place.offset))?)?;
         match binary.arch() {
             Arch::X86_64 => {}
-            Arch::Arm64 | Arch::Ppc64le => {
+            Arch::Arm64 | Arch::Ppc64le | Arch::Ppc64be => {
                 return Some(Self { step, bytes: code.get(..4)?, always_branches: false });
             }
-            Arch::Other => return None,
+            Arch::S390x | Arch::I386 | Arch::Other => return None,
         }
         let decoded = Decoder::new(64, code, DecoderOptions::NONE).decode();
         let may_go_on = matches!(

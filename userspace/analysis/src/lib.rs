@@ -22,6 +22,7 @@
 //! assert_eq!(latencies.percentile(50.0), Some(951));
 //! ```
 
+pub mod annotate;
 pub mod calls;
 mod census;
 mod cores;

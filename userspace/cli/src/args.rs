@@ -41,6 +41,8 @@ pub(crate) enum Command {
     Report(Box<crate::report::Args>),
     /// Show where the time is going now, and the values at its hot lines
     Top(Box<crate::top::Args>),
+    /// Show the instructions and source of functions, each with its share of the samples
+    Annotate(Box<crate::annotate::Args>),
     /// Print each sample of a recording
     Script(Box<crate::script::Args>),
     /// Compare recordings with a baseline

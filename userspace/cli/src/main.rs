@@ -1,5 +1,6 @@
 //! The `adit` command. It connects the libraries, and has no logic of its own.
 
+mod annotate;
 mod args;
 mod browser;
 mod config;
@@ -51,6 +52,7 @@ fn main() -> ExitCode {
         Command::Record(args) => record::run(&args),
         Command::Report(args) => report::run(*args, cli.verbose > 0),
         Command::Top(args) => top::run(*args, cli.verbose > 0),
+        Command::Annotate(args) => annotate::run(*args),
         Command::Script(args) => script::run(&args),
         Command::Diff(args) => diff::run(&args, cli.verbose > 0),
         Command::Export(args) => export::run(&args),

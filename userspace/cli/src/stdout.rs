@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use adit_value::Json;
 use anyhow::Result;
+use clap::ColorChoice;
 use serde_json::Value;
 
 use crate::pager::Pager;
@@ -41,6 +42,14 @@ pub(crate) fn write(answer: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Re
 /// Writes an answer that may be long, on a terminal through a pager, and waits for that to end.
 pub(crate) fn page(answer: impl FnOnce(&mut Stdout) -> Result<()>) -> Result<()> {
     deliver(MAY_PAGE.load(Ordering::Relaxed) && io::stdout().is_terminal(), answer)
+}
+
+/// Whether text for standard output is to have colours.
+pub(crate) fn is_coloured(choice: ColorChoice) -> bool {
+    match choice {
+        ColorChoice::Auto => io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none(),
+        choice => choice == ColorChoice::Always,
+    }
 }
 
 pub(crate) fn json_line(object: &Value, out: &mut dyn Write) -> io::Result<()> {

@@ -58,7 +58,7 @@ impl Registers for Arch {
             Self::Arm64 => (register.0 <= AArch64::PC.0).then_some(register.0.into()),
             Self::Ppc64le if register == PPC64_NIP => Some(32),
             Self::Ppc64le => (register.0 < 32).then_some(register.0.into()),
-            Self::Other => None,
+            _ => None,
         };
         index.map(|index| Slot(index as u8))
     }
@@ -86,7 +86,7 @@ impl Registers for Arch {
                 let number = name.strip_prefix("gpr").or(name.strip_prefix('r'))?.parse().ok()?;
                 (number < 32).then_some((Register(number), 8))
             }
-            Self::Other => None,
+            _ => None,
         }
     }
 
@@ -95,7 +95,7 @@ impl Registers for Arch {
             Self::X86_64 => "%ax %bx %cx %dx %si %di %bp %sp %ip %flags and %r8 to %r15",
             Self::Arm64 => "%x0 to %x30, %lr, %sp and %pc",
             Self::Ppc64le => "%gpr0 to %gpr31, and %nip",
-            Self::Other => "not known for this architecture",
+            _ => "not known for this architecture",
         }
     }
 

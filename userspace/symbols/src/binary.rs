@@ -23,6 +23,9 @@ pub enum Arch {
     X86_64,
     Arm64,
     Ppc64le,
+    Ppc64be,
+    S390x,
+    I386,
     Other,
 }
 
@@ -92,6 +95,9 @@ impl Binary {
             Architecture::X86_64 => Arch::X86_64,
             Architecture::Aarch64 => Arch::Arm64,
             Architecture::PowerPc64 if object.is_little_endian() => Arch::Ppc64le,
+            Architecture::PowerPc64 => Arch::Ppc64be,
+            Architecture::S390x => Arch::S390x,
+            Architecture::I386 => Arch::I386,
             _ => Arch::Other,
         };
         let segments = match &object {

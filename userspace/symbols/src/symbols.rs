@@ -5,11 +5,29 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use object::{
-    Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget, SymbolFlags, elf,
+    Architecture, Endianness, Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags,
+    RelocationTarget, SymbolFlags, elf, pod,
 };
 
 use crate::Address;
 use crate::elf::Elf;
+
+/// The relocations that put the address of a symbol in a slot through which calls go.
+const NAMING: [(Architecture, u32); 6] = [
+    (Architecture::X86_64, elf::R_X86_64_GLOB_DAT),
+    (Architecture::X86_64, elf::R_X86_64_JUMP_SLOT),
+    (Architecture::Aarch64, elf::R_AARCH64_JUMP_SLOT),
+    (Architecture::PowerPc64, elf::R_PPC64_JMP_SLOT),
+    (Architecture::S390x, elf::R_390_GLOB_DAT),
+    (Architecture::S390x, elf::R_390_JMP_SLOT),
+];
+/// Those that put the choice of an ifunc there.
+const CHOOSING: [(Architecture, u32); 4] = [
+    (Architecture::X86_64, elf::R_X86_64_IRELATIVE),
+    (Architecture::Aarch64, elf::R_AARCH64_IRELATIVE),
+    (Architecture::PowerPc64, elf::R_PPC64_IRELATIVE),
+    (Architecture::S390x, elf::R_390_IRELATIVE),
+];
 
 /// What a [`Symbol`] names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -179,7 +197,10 @@ impl<'a> Symbols<'a> {
 impl<'a> Got<'a> {
     fn read(elf: &'a Elf) -> Option<Self> {
         let object = elf.object()?;
-        let table = object.dynamic_symbol_table()?;
+        let Some(table) = object.dynamic_symbol_table().filter(|it| it.symbols().next().is_some())
+        else {
+            return Self::of_static(elf);
+        };
         let (mut got, table_slots) =
             (Self::default(), elf.section(".got").map(|got| &got.addresses));
         for (slot, relocation) in object.dynamic_relocations()? {
@@ -190,13 +211,16 @@ impl<'a> Got<'a> {
             };
             let addend = Address(relocation.addend() as u64);
             let binding = match r_type {
-                elf::R_X86_64_GLOB_DAT | elf::R_X86_64_JUMP_SLOT | elf::R_AARCH64_JUMP_SLOT => {
+                _ if NAMING.contains(&(object.architecture(), r_type)) => {
                     symbol.as_ref().and_then(|s| s.name().ok()).map(Binding::Name)
                 }
-                elf::R_X86_64_IRELATIVE | elf::R_AARCH64_IRELATIVE => Some(Binding::Chosen(addend)),
+                _ if CHOOSING.contains(&(object.architecture(), r_type)) => {
+                    Some(Binding::Chosen(addend))
+                }
                 // Elsewhere it is a variable, which the program may change.
                 elf::R_X86_64_RELATIVE
-                    if table_slots.is_some_and(|all| all.contains(&Address(slot))) =>
+                    if object.architecture() == Architecture::X86_64
+                        && table_slots.is_some_and(|all| all.contains(&Address(slot))) =>
                 {
                     Some(Binding::Own(addend))
                 }
@@ -224,6 +248,21 @@ impl<'a> Got<'a> {
             }
         }
         Some(got)
+    }
+
+    /// A static program has no loader, and fills the slots of its ifuncs itself.
+    fn of_static(elf: &'a Elf) -> Option<Self> {
+        let object::File::Elf64(file) = elf.object()? else { return None };
+        let endian = file.endian();
+        let tables = [".rela.plt", ".rela.iplt", ".rela.dyn"].into_iter().filter_map(|name| {
+            pod::slice_from_all_bytes::<elf::Rela64<Endianness>>(elf.data(name).ok()?).ok()
+        });
+        let choices = tables.flatten().filter_map(|it| {
+            let resolver = Address(it.r_addend.get(endian).cast_unsigned());
+            let is_choice = CHOOSING.contains(&(file.architecture(), it.r_type(endian, false)));
+            is_choice.then_some((Address(it.r_offset.get(endian)), Binding::Chosen(resolver)))
+        });
+        Some(Self { by_slot: choices.collect(), ..Self::default() })
     }
 }
 

@@ -32,11 +32,12 @@ const REPORT: &str = "report --stdio";
 const SCRIPT: &str = "script";
 
 /// A command, its input, how many times faster than perf it is to be, and its share of the memory.
-const CASES: [(&str, Input, f64, Option<f64>); 9] = [
+const CASES: [(&str, Input, f64, Option<f64>); 10] = [
     (REPORT, FP, 20.0, Some(0.2)),
     (REPORT, ZSTD, 20.0, Some(0.2)),
     ("report --stdio --no-children -g none", FP, 5.0, None),
     (SCRIPT, FP, 10.0, None),
+    ("annotate --stdio -s _PyEval_EvalFrameDefault", FP, 3.0, None),
     (REPORT, DWARF, 10.0, None),
     (SCRIPT, DWARF, 10.0, None),
     (SCRIPT, TRACE, 5.0, None),

@@ -178,6 +178,14 @@ impl Objects {
         self.contents(place.object?)?.code(place.offset)
     }
 
+    /// What stands for the root of the recorded machine.
+    pub(crate) fn symfs(&self) -> Option<&Path> {
+        match &self.source {
+            Source::Recorded(origin) => origin.symfs.as_deref(),
+            Source::Live(_) => None,
+        }
+    }
+
     pub(crate) fn is_anonymous(&self, id: ObjectId) -> bool {
         self.get(id).is_some_and(|object| matches!(object.kind, Kind::Generated(_) | Kind::Memory))
     }

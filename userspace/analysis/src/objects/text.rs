@@ -1,6 +1,6 @@
 //! The instructions of objects, as they ran.
 
-use adit_symbols::{Address, Binary};
+use adit_symbols::{Address, Arch, Binary};
 
 use super::{Contents, Kind, ObjectId, Objects, Place, Source};
 
@@ -12,6 +12,20 @@ impl Objects {
             Some((bytes, (address - start) as usize))
         });
         copied.or_else(|| self.text(place)).map(|(bytes, at)| &bytes[at..])
+    }
+
+    /// The instruction set of those bytes.
+    pub(crate) fn arch(&self, place: Place) -> Option<Arch> {
+        let core = || match &self.source {
+            Source::Recorded(origin) => origin.core(),
+            Source::Live(_) => None,
+        };
+        self.code(place).map(|(image, _)| image.binary()).or_else(core).map(Binary::arch)
+    }
+
+    /// Whether it is the kernel's image, and not a module or a program.
+    pub(crate) fn is_kernel(&self, id: ObjectId) -> bool {
+        self.get(id).is_some_and(|object| matches!(object.kind, Kind::Kernel(..)))
     }
 
     /// The segment of a file that has `place`, and where in it that is. A module's file does not

@@ -80,7 +80,7 @@ pub(super) fn report<'a>(profile: &'a Profile, query: &'a Query) -> Report<'a> {
 }
 
 /// Ranges that together have each event once.
-fn groups(header: &Header, grouping: Grouping) -> Vec<Range<usize>> {
+pub fn groups(header: &Header, grouping: Grouping) -> Vec<Range<usize>> {
     let (events, mut groups, mut start) = (&header.events, Vec::new(), 0);
     let is_one = grouping == Grouping::Forced && events.iter().all(|event| event.group.is_none());
     while let Some(event) = events.get(start) {

@@ -35,6 +35,7 @@ use std::sync::Arc;
 use adit_perfdata::{Error, Header, Mode, RuntimeAddress};
 use smallvec::SmallVec;
 
+pub use self::build::groups;
 use self::collect::{Collection, Collector};
 pub use self::fading::Recent;
 pub use self::graph::{Bough, Call, CallKey, Calls, FrameId, Graphs, Pruning, Weight};

@@ -42,7 +42,7 @@ impl Walker {
                     && steps.get(user + 1).is_none_or(|next| next.address != link);
                 is_missing.then(|| steps.insert(user + 1, finder.find(Mode::User, link)))
             }
-            Arch::X86_64 | Arch::Other => None,
+            _ => None,
         }
     }
 

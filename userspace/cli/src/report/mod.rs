@@ -87,7 +87,11 @@ fn text<'a>(args: &'a Args, report: &'a Report<'a>) -> Text<'a> {
 
 /// Its event's name, or its group's.
 pub(crate) fn table_name(report: &Report<'_>, table: &Table) -> String {
-    let events = &report.header.events[table.events.clone()];
+    group_name(&report.header.events[table.events.clone()])
+}
+
+/// `cycles`, or `anon group { cycles, instructions }`
+pub(crate) fn group_name(events: &[adit_perfdata::Event]) -> String {
     let names = Vec::from_iter(events.iter().map(|event| &*event.name)).join(", ");
     match events {
         [first, _, ..] if let Some(group) = &first.group => {

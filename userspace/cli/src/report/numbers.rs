@@ -25,11 +25,7 @@ impl Percent {
             let _ = write!(self.text, "{percent:.2}%");
         }
         spaces(width.saturating_sub(self.text.len()), out);
-        let (before, after): (&[u8], &[u8]) = match percent {
-            5.0.. if self.is_coloured => (b"\x1b[31m", b"\x1b[m"),
-            0.5.. if self.is_coloured => (b"\x1b[32m", b"\x1b[m"),
-            _ => (b"", b""),
-        };
+        let [before, after] = colour(percent, self.is_coloured);
         [before, &self.text, after].into_iter().for_each(|part| out.extend_from_slice(part));
     }
 
@@ -49,6 +45,15 @@ impl Percent {
             Metric::Weight(_) => drop(write!(out, "{:width$.1}", counts.measure(metric, total))),
             _ => self.write(counts.measure(metric, total), width, out),
         }
+    }
+}
+
+/// What goes before and after a number that stands for `percent`.
+pub(crate) fn colour(percent: f64, is_coloured: bool) -> [&'static [u8]; 2] {
+    match percent {
+        5.0.. if is_coloured => [b"\x1b[31m", b"\x1b[m"],
+        0.5.. if is_coloured => [b"\x1b[32m", b"\x1b[m"],
+        _ => [b"", b""],
     }
 }
 

@@ -6,19 +6,26 @@ use std::sync::OnceLock;
 use super::Image;
 use crate::demangle::demangle_in_full;
 use crate::dwarf::{Die, View};
-use crate::{Address, Binary, Location, Named, ReturnAddress, Table};
+use crate::{Address, Arch, Binary, Binding, Location, Named, ReturnAddress, Symbols, Table};
 
 pub(super) struct Tables<'a> {
     demangles: bool,
     stub_sections: Vec<Range<Address>>,
     symbols: OnceLock<Table<'a>>,
     stubs: OnceLock<Table<'a>>,
+    slots: OnceLock<Symbols<'a>>,
 }
 
 impl Tables<'_> {
     pub(super) fn new(binary: &Binary) -> Self {
-        let (symbols, stubs) = Default::default();
-        Self { demangles: true, stub_sections: binary.stub_sections().collect(), symbols, stubs }
+        let (symbols, stubs, slots) = Default::default();
+        Self {
+            demangles: true,
+            stub_sections: binary.stub_sections().collect(),
+            symbols,
+            stubs,
+            slots,
+        }
     }
 }
 
@@ -36,13 +43,27 @@ impl Image {
 
     /// The function, variable or PLT entry that `address` is in.
     pub fn symbol(&self, address: Address) -> Option<Named<'_>> {
-        let (Tables { demangles, stub_sections, symbols, stubs }, binary) =
+        let (Tables { demangles, stub_sections, symbols, stubs, .. }, binary) =
             (&self.tables, self.views().binary);
-        let mut table = symbols.get_or_init(|| Table::of_binary(binary, *demangles));
-        if stub_sections.iter().any(|section| section.contains(&address)) {
-            table = stubs.get_or_init(|| Table::of_stubs(binary, table));
+        let table = symbols.get_or_init(|| Table::of_binary(binary, *demangles));
+        let stub = || stubs.get_or_init(|| Table::of_stubs(binary, table)).find(address.0);
+        match binary.arch() {
+            // There they lie among the functions.
+            Arch::Ppc64le | Arch::Ppc64be => stub().or_else(|| table.find(address.0)),
+            _ if stub_sections.iter().any(|section| section.contains(&address)) => stub(),
+            _ => table.find(address.0),
         }
-        table.find(address.0)
+    }
+
+    /// What the loader puts in the slot at `address`, if calls may go through that.
+    pub fn binding(&self, address: Address) -> Option<Binding<'_>> {
+        let read = || Symbols::without_tables(self.views().binary.elf());
+        self.tables.slots.get_or_init(read).binding(address)
+    }
+
+    /// The name of a symbol as it is to be shown.
+    pub fn shown_name(&self, name: &str) -> String {
+        self.tables.demangles.then(|| demangle_in_full(name)).flatten().unwrap_or(name.to_owned())
     }
 
     /// The functions that were inlined at `address`, the innermost first. It reads no lines.
@@ -88,7 +109,6 @@ impl Image {
 
     fn name_of(&self, call: Die<'_>) -> String {
         let name = call.string(gimli::DW_AT_linkage_name).or_else(|| call.name());
-        let name = name.unwrap_or("unknown");
-        self.tables.demangles.then(|| demangle_in_full(name)).flatten().unwrap_or(name.to_owned())
+        self.shown_name(name.unwrap_or("unknown"))
     }
 }

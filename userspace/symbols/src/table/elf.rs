@@ -10,15 +10,16 @@ use crate::Binary;
 use crate::elf::Elf;
 use crate::spans::Span;
 
-#[derive(Default)]
 struct Reader<'a> {
+    binary: &'a Binary,
     texts: Vec<Cow<'a, [u8]>>,
     symbols: Vec<(Span<Entry>, bool)>,
 }
 
 impl<'a> Table<'a> {
     pub(crate) fn of_binary(binary: &'a Binary, demangles: bool) -> Self {
-        let (own, mut reader) = (binary.elf(), Reader::default());
+        let (own, mut reader) =
+            (binary.elf(), Reader { binary, texts: Vec::new(), symbols: Vec::new() });
         let fullest = binary.debug_files().symbol_table(own);
         fullest.and_then(|elf| reader.add(elf, elf::SHT_SYMTAB));
         // MiniDebugInfo leaves out what is exported.
@@ -44,6 +45,7 @@ impl<'a> Reader<'a> {
         let table = sections.symbols(endian, data, kind).ok()?;
         let names = sections.section(table.string_section()).ok()?.data(endian, data).ok()?;
         let (text, is_arm) = (self.texts.len() as u8, header.e_machine(endian) == elf::EM_ARM);
+        let binary = self.binary;
         self.texts.push(names.into());
         self.symbols.reserve(table.len());
         self.symbols.extend(table.enumerate().filter_map(|(index, symbol)| {
@@ -70,6 +72,10 @@ impl<'a> Reader<'a> {
             };
             let is_thumb = is_arm && symbol.st_type() == elf::STT_FUNC;
             let start = symbol.st_value(endian).into() & !u64::from(is_thumb);
+            let start = match symbol.st_type() {
+                elf::STT_FUNC | elf::STT_GNU_IFUNC => binary.described_code(start).unwrap_or(start),
+                _ => start,
+            };
             let end = match size {
                 0 => section.sh_addr(endian).into().saturating_add(section.sh_size(endian).into()),
                 _ => start.saturating_add(size),

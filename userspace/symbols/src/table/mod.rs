@@ -6,6 +6,7 @@ mod elf;
 mod kallsyms;
 mod perf_map;
 mod plt;
+mod power;
 
 use std::borrow::Cow;
 use std::cmp::Reverse;

@@ -72,7 +72,7 @@ impl Registers {
         let (instruction_pointer, stack_pointer) = match arch {
             Arch::X86_64 => (X86_64::RA, X86_64::RSP),
             Arch::Arm64 => (AArch64::PC, AArch64::SP),
-            Arch::Ppc64le | Arch::Other => return None,
+            _ => return None,
         };
         Some(Self { values: [0; _], known: 0, instruction_pointer, stack_pointer })
     }
