@@ -7,7 +7,7 @@ int puts(const char *text);
 long total;
 
 static inline long square(long n) {
-    return n * n; // @inlined
+    return n * n % 1009; // @inlined
 }
 
 __attribute__((noinline, visibility("hidden"))) long leaf(long n) {

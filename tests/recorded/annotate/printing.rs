@@ -99,7 +99,7 @@ fn source_is_interleaved_with_inlined_calls_named() {
     let (_, file) = sampled();
     let [inlined, inlining] = ["inlined", "inlining"].map(|it| line_number("annotated.c", it));
     let line = format!(
-        ": {inlined}   return n * n; // @inlined  // square, inlined at annotated.c:{inlining}\n"
+        ": {inlined}   return n * n % 1009; // @inlined  // square, inlined at annotated.c:{inlining}\n"
     );
     assert!(file.adit("annotate work").contains(&line));
     assert!(!file.adit("annotate work --no-source").contains("return"));
@@ -120,7 +120,7 @@ fn source_that_has_moved_is_found_by_prefix_or_symfs() {
     assert!(output.stdout.contains(": annotated.c:10 square, inlined at annotated.c:20\n"));
 
     let flags = format!("annotate --prefix {} --prefix-strip 2", tests_dir().display());
-    assert!(file.adit(&flags).contains("return n * n;"));
+    assert!(file.adit(&flags).contains("return n * n % 1009;"));
 
     let folder = file.folder.path().join("root/gone/away/programs");
     fs::create_dir_all(&folder).expect("the folder is writable");

@@ -1,12 +1,13 @@
 //! The instructions of x86.
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, OpKind};
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, OpKind, Register};
 
 use super::{Decoded, Flow, Mention, Syntax};
 
 pub(crate) struct X86 {
     bits: u32,
     formatter: Box<dyn Formatter>,
+    is_objdumps: bool,
 }
 
 impl X86 {
@@ -19,8 +20,7 @@ impl X86 {
         options.set_space_after_operand_separator(!is_objdumps);
         options.set_small_hex_numbers_in_decimal(!is_objdumps);
         options.set_show_zero_displacements(is_objdumps);
-        options.set_always_show_scale(is_objdumps);
-        Self { bits, formatter }
+        Self { bits, formatter, is_objdumps }
     }
 
     pub(super) fn decode(&mut self, code: &[u8], address: u64) -> Option<Decoded> {
@@ -46,6 +46,9 @@ impl X86 {
         if is_direct {
             decoded.mention = Some(Mention::Branch(it.near_branch_target()));
         } else {
+            // Without an index, the option would leave a comma.
+            let has_scale = self.is_objdumps && it.memory_index() != Register::None;
+            self.formatter.options_mut().set_always_show_scale(has_scale);
             self.formatter.format_all_operands(&it, &mut decoded.operands);
             let is_relative = it.is_ip_rel_memory_operand();
             decoded.mention = is_relative.then(|| Mention::Data(it.ip_rel_memory_address()));
