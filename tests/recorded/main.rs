@@ -18,8 +18,8 @@ mod support;
 mod recorded;
 mod synthetic;
 
-mod browser;
 mod annotate;
+mod browser;
 mod corpus;
 mod damage;
 mod diff;

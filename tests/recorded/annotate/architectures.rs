@@ -67,6 +67,16 @@ fn callees(listing: &[Value]) -> Vec<&str> {
     names
 }
 
+/// Padding and `lea` aside, which have many spellings.
+fn same_text(ours: &[Value], theirs: &[Dumped]) {
+    let is_compared =
+        |it: &Dumped| !["nop", "xchg", "lea "].iter().any(|word| it.text.contains(word));
+    for (ours, theirs) in ours.iter().zip(theirs).filter(|(_, theirs)| is_compared(theirs)) {
+        let words = ours["text"].as_str().expect("it has text").split_whitespace();
+        assert_eq!(Vec::from_iter(words).join(" "), theirs.text);
+    }
+}
+
 fn number(address: &Value) -> u64 {
     u64::from_str_radix(&address.as_str().expect("an address is text")[2..], 16).expect("it is hex")
 }
@@ -75,15 +85,17 @@ fn number(address: &Value) -> u64 {
 fn x86_64_reads_as_objdump_has_it() {
     require!("objdump");
     let binary = native().build();
-    for (ours, theirs) in check("objdump", &binary).iter().zip(super::work(&binary)) {
-        let words = ours["text"].as_str().expect("it has text").split_whitespace();
-        let text = Vec::from_iter(words).join(" ");
-        assert!(
-            text == theirs.text || theirs.text.contains("nop") || text == "xchg %ax,%ax",
-            "{text} is not {}",
-            theirs.text
-        );
-    }
+    same_text(&check("objdump", &binary), &super::work(&binary));
+}
+
+#[test]
+fn intels_syntax_is_objdumps() {
+    require!("objdump");
+    let binary = native().build();
+    let theirs = objdump("objdump", &["-Mintel", "--disassemble=work"], &binary);
+    let ours = recording(&binary, &[theirs[0].address]).json("annotate -M intel");
+    assert_eq!(ours.len(), theirs.len());
+    same_text(&ours, &theirs);
 }
 
 #[test]

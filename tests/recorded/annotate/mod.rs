@@ -2,6 +2,7 @@
 
 mod architectures;
 mod printing;
+mod view;
 
 use std::path::{Path, PathBuf};
 

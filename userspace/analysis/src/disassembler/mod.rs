@@ -18,6 +18,8 @@ pub enum Syntax {
     Att,
     /// `movq %rsp, %rdi`, as `perf script` has it.
     Suffixed,
+    /// `mov rdi,rsp`
+    Intel,
 }
 
 /// What an instruction does to the flow of control.

@@ -1,8 +1,15 @@
 //! The instructions of x86.
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, OpKind, Register};
+use iced_x86::{
+    Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, IntelFormatter,
+    MemorySizeOptions, Mnemonic, OpKind, Register,
+};
 
 use super::{Decoded, Flow, Mention, Syntax};
+
+/// objdump gives these no suffix for their usual size.
+const ONE_SIZE: [Mnemonic; 6] =
+    [Mnemonic::Call, Mnemonic::Jmp, Mnemonic::Ret, Mnemonic::Leave, Mnemonic::Push, Mnemonic::Pop];
 
 pub(crate) struct X86 {
     bits: u32,
@@ -12,7 +19,10 @@ pub(crate) struct X86 {
 
 impl X86 {
     pub(super) fn new(bits: u32, syntax: Syntax) -> Self {
-        let mut formatter: Box<dyn Formatter> = Box::new(GasFormatter::new());
+        let mut formatter: Box<dyn Formatter> = match syntax {
+            Syntax::Intel => Box::new(IntelFormatter::new()),
+            Syntax::Att | Syntax::Suffixed => Box::new(GasFormatter::new()),
+        };
         let (options, is_objdumps) = (formatter.options_mut(), syntax != Syntax::Suffixed);
         options.set_uppercase_hex(false);
         options.set_rip_relative_addresses(true);
@@ -20,6 +30,13 @@ impl X86 {
         options.set_space_after_operand_separator(!is_objdumps);
         options.set_small_hex_numbers_in_decimal(!is_objdumps);
         options.set_show_zero_displacements(is_objdumps);
+        if syntax == Syntax::Intel {
+            options.set_hex_prefix("0x");
+            options.set_hex_suffix("");
+            options.set_uppercase_keywords(true);
+            options.set_show_branch_size(false);
+            options.set_memory_size_options(MemorySizeOptions::Always);
+        }
         Self { bits, formatter, is_objdumps }
     }
 
@@ -43,6 +60,9 @@ impl X86 {
         };
         let mut decoded = Decoded { len: it.len(), is_known: true, flow, ..Decoded::default() };
         self.formatter.format_mnemonic(&it, &mut decoded.mnemonic);
+        if self.is_objdumps && ONE_SIZE.contains(&it.mnemonic()) {
+            decoded.mnemonic.truncate(decoded.mnemonic.trim_end_matches('q').len());
+        }
         if is_direct {
             decoded.mention = Some(Mention::Branch(it.near_branch_target()));
         } else {

@@ -6,7 +6,7 @@ use adit_analysis::Filter;
 use adit_analysis::annotate::{Basis, Options, Syntax};
 use adit_analysis::report::Grouping;
 use adit_perfdata::Header;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{ColorChoice, ValueEnum};
 
 use super::words::{Look, Numbers};
@@ -34,12 +34,12 @@ pub(crate) struct Args {
     pub(super) input: Input,
 
     /// Open the browser [default on a terminal]
-    #[arg(long, group = "form")]
-    pub(super) tui: bool,
+    #[arg(long, group = "form", conflicts_with_all = ["print_line", "stdio_color", "percent_limit"])]
+    tui: bool,
 
     /// Print text, with instructions as objdump has them [default elsewhere]
     #[arg(long, group = "form")]
-    pub(super) stdio: bool,
+    stdio: bool,
 
     /// Print text, with instructions as the browser has them
     #[arg(long, group = "form")]
@@ -113,7 +113,7 @@ pub(crate) struct Args {
 }
 
 /// How code is shown.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 #[command(next_help_heading = "Code")]
 pub(crate) struct Code {
     /// Show the source among the instructions [default]
@@ -148,6 +148,7 @@ pub(crate) struct Code {
 #[derive(Clone, Copy, ValueEnum)]
 enum Style {
     Att,
+    Intel,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -161,6 +162,15 @@ enum PercentType {
 impl Args {
     pub(super) fn symbol(&self) -> Option<&str> {
         self.function.as_deref().or(self.symbol.as_deref())
+    }
+
+    /// A flag that only text has asks for text.
+    pub(super) fn wants_browser(&self) -> Result<bool> {
+        let is_possible = crate::browser::is_possible();
+        ensure!(is_possible || !self.tui, "--tui needs a terminal");
+        let shapes_text =
+            self.print_line || self.percent_limit > 0.0 || self.stdio_color != ColorChoice::Auto;
+        Ok(is_possible && !(self.stdio || self.stdio2 || self.json || shapes_text))
     }
 
     pub(super) fn filter(&self, header: &Header) -> Result<Filter> {
@@ -200,6 +210,7 @@ impl Code {
     pub(crate) fn options(&self) -> Options {
         let syntax = match self.disassembler_style {
             None | Some(Style::Att) => Syntax::Att,
+            Some(Style::Intel) => Syntax::Intel,
         };
         let prefix = self.prefix.clone().map(|prefix| (prefix, self.prefix_strip.unwrap_or(0)));
         Options { syntax, prefix }

@@ -1,6 +1,7 @@
 //! `adit annotate`: the instructions and source of functions, each with its share of the samples.
 
 mod args;
+mod browse;
 mod json;
 mod text;
 pub(crate) mod words;
@@ -18,7 +19,7 @@ use adit_analysis::{Filter, Objects};
 use adit_perfdata::Event;
 use anyhow::{Result, anyhow};
 
-pub(crate) use self::args::Args;
+pub(crate) use self::args::{Args, Code};
 use self::text::Text;
 use self::words::{Look, caveat};
 use crate::recorded::warn_of_gaps;
@@ -36,9 +37,12 @@ struct Sheet<'a> {
     look: Look,
 }
 
-pub(crate) fn run(args: &Args) -> Result<ExitCode> {
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
     if args.quiet {
         log::set_max_level(log::LevelFilter::Error);
+    }
+    if args.wants_browser()? {
+        return browse::run(args);
     }
     let mut replay = args.files.replay(args.input.open()?)?;
     args.tracing.decode(&mut replay, Itrace::for_report())?;

@@ -141,13 +141,13 @@ pub(crate) fn offset_width(listing: &Listing) -> usize {
     format!("{:x}", listing.size().saturating_sub(1)).len()
 }
 
-/// What the reader should know of its source files, if anything.
+/// What the reader should know of its own source file, if anything.
 pub(crate) fn caveat(listing: &Listing) -> Option<String> {
-    if let Some(origin) = listing.origins.iter().find(|it| it.is_newer) {
-        let (file, object) = (origin.file.display(), &listing.object);
-        return Some(format!("{file} is newer than {object}, so its lines may have moved"));
+    let own = listing.origins.iter().find(|it| it.chain.len() == 1)?;
+    let (file, object) = (own.file.display(), &listing.object);
+    match own.text {
+        Some(_) if !own.is_newer => None,
+        Some(_) => Some(format!("lines may have moved: {file} is newer than {object}")),
+        None => Some(format!("no source for {file}; --prefix says where it is")),
     }
-    let own =
-        listing.origins.iter().find(|it| it.chain.len() == 1).filter(|it| it.text.is_none())?;
-    Some(format!("no source for {}; --prefix says where it is", own.file.display()))
 }

@@ -10,6 +10,7 @@
 //! The thread that draws does nothing that takes long. A view asks the [`Shell`] for whatever is
 //! beyond its own area: another view, a dialog, another zoom, or work in the background.
 
+pub(crate) mod annotate;
 mod app;
 mod cursor;
 mod dialog;

@@ -3,11 +3,14 @@
 use std::any::Any;
 use std::sync::mpsc::Sender;
 
+use adit_analysis::annotate::Options;
+use adit_analysis::replay::Replay;
 use adit_analysis::report::{Profile, Query};
 use anyhow::{Result, bail};
 
 use super::app::Message;
 use super::{Binding, KeyCode, Shell};
+use crate::annotate::words::Look;
 
 /// A recording, which gives one profile, or something live, which gives one after another.
 pub(crate) trait Source: Any + Send + Sync {
@@ -25,6 +28,11 @@ pub(crate) trait Source: Any + Send + Sync {
         bail!("the samples were not told apart by that key\n  Start again with it in --sort.")
     }
 
+    /// How functions are to be listed.
+    fn annotation(&self) -> (Options, Look) {
+        Default::default()
+    }
+
     fn bindings(&self) -> &'static [Binding] {
         &[]
     }
@@ -40,6 +48,13 @@ pub(crate) trait Source: Any + Send + Sync {
 pub(crate) struct Feed(pub(super) Sender<Message>);
 
 impl Feed {
+    /// Has `replay` report its progress.
+    pub(crate) fn watch(self, replay: &mut Replay) {
+        let total = replay.recording().total();
+        self.progress(0, total);
+        replay.progress = Box::new(move |done| self.progress(done, total));
+    }
+
     /// `done` bytes have been read on the way to the first profile.
     pub(crate) fn progress(&self, done: u64, total: Option<u64>) {
         let _ = self.0.send(Message::Progress { done, total });

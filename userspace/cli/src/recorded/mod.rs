@@ -72,6 +72,15 @@ impl Input {
         Path::new(if is_pipe() { "-" } else { "perf.data" })
     }
 
+    /// What the browser calls it.
+    pub(crate) fn name(&self) -> String {
+        let path = self.path();
+        match path.file_name().unwrap_or(path.as_os_str()).to_string_lossy() {
+            name if name == "-" => "standard input".to_owned(),
+            name => name.into_owned(),
+        }
+    }
+
     pub(crate) fn open(&self) -> Result<Recording> {
         Ok(Recording::open(self.path())?)
     }

@@ -15,12 +15,12 @@ use crate::recorded::{Files, Filters, Input, Tracing};
 
 #[rustfmt::skip]
 const LACKING: &[&str] = &[
-    "--addr2line", "--addr2line-style", "--asm-raw", "--branch-history", "--demangle-kernel",
-    "--disable-order", "-M --disassembler-style", "-x --exclude-other", "--group-sort-idx", "--gtk",
+    "--addr2line", "--addr2line-style", "--branch-history", "--demangle-kernel",
+    "--disable-order", "-x --exclude-other", "--group-sort-idx", "--gtk",
     "--ignore-callees", "--ignore-vmlinux", "--latency", "--mmaps", "-m --modules",
-    "--objdump", "--parallelism", "-p --parent", "--percent-type", "--prefix", "--prefix-strip",
+    "--objdump", "--parallelism", "-p --parent", "--percent-type",
     "--pretty", "--samples", "--show-on-off-events", "--show-ref-call-graph", "--socket-filter",
-    "--source", "--stitch-lbr", "--switch-off", "--switch-on", "--symbol-filter", "--tasks",
+    "--stitch-lbr", "--switch-off", "--switch-on", "--symbol-filter", "--tasks",
     "-T --threads", "--total-cycles", "--unwind-style",
 ];
 
@@ -95,6 +95,9 @@ pub(crate) struct Args {
     /// Only the samples and calls that are in a known function
     #[arg(short = 'U', long)]
     hide_unresolved: bool,
+
+    #[command(flatten)]
+    pub(super) code: crate::annotate::Code,
 
     #[command(flatten)]
     pub(super) tracing: Tracing,

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
+use adit_analysis::annotate::Options;
 use adit_analysis::replay::Replay;
 use adit_analysis::report::{Profile, Query, Report};
 use adit_analysis::trace::Itrace;
@@ -13,6 +14,7 @@ use signal_hook::{flag, low_level};
 use super::Args;
 use super::cells::Cells;
 use super::graph::Style;
+use crate::annotate::words::Look;
 use crate::browser::rows::Rows;
 use crate::browser::{self, Feed, Source};
 use crate::recorded::warn_of_gaps;
@@ -65,9 +67,7 @@ impl Recorded {
         let mut replay = self.replay()?;
         let query = self.args.query(replay.header(), self.is_verbose)?;
         if let Some(feed) = feed {
-            let total = replay.recording().total();
-            feed.progress(0, total);
-            replay.progress = Box::new(move |done| feed.progress(done, total));
+            feed.watch(&mut replay);
         }
         Ok(Profile::collect(replay, query.browsable())?)
     }
@@ -82,11 +82,7 @@ impl Recorded {
 
 impl Source for Recorded {
     fn name(&self) -> String {
-        let path = self.args.input.path();
-        match path.file_name().unwrap_or(path.as_os_str()).to_string_lossy() {
-            name if name == "-" => "standard input".to_owned(),
-            name => name.into_owned(),
-        }
+        self.args.input.name()
     }
 
     fn feed(&self, feed: &Feed) -> Result<()> {
@@ -95,6 +91,10 @@ impl Source for Recorded {
         warn_of_gaps(&profile.outcome);
         feed.publish(profile);
         Ok(())
+    }
+
+    fn annotation(&self) -> (Options, Look) {
+        (self.args.code.options(), self.args.code.look())
     }
 
     fn reread(&self, query: Query) -> Result<Profile> {

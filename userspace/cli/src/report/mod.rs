@@ -9,14 +9,13 @@ pub(crate) mod json;
 pub(crate) mod numbers;
 mod text;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
 use adit_analysis::report::{Profile, Report, Table};
 use adit_analysis::trace::Itrace;
 use anyhow::Result;
-use clap::ColorChoice;
 use rayon::prelude::*;
 
 pub(crate) use self::args::{Args, percentage, separator};
@@ -78,10 +77,7 @@ pub(crate) fn write_tables(
 
 fn text<'a>(args: &'a Args, report: &'a Report<'a>) -> Text<'a> {
     let cells = args.presentation().cells(report);
-    let is_coloured = match args.look.stdio_color {
-        ColorChoice::Auto => io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none(),
-        choice => choice == ColorChoice::Always,
-    };
+    let is_coloured = stdout::is_coloured(args.look.stdio_color);
     Text { args, cells, is_coloured }
 }
 

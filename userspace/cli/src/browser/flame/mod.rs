@@ -11,7 +11,6 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use self::draw::Layout;
-use super::rows::annotate;
 use super::rows::search::Search;
 use super::{Binding, KeyCode, Scene, Shell, Theme, View, bind};
 
@@ -124,7 +123,9 @@ impl Flame {
         let Graph { scene, tree, values } = &self.graph;
         let value = tree.id(self.selected).map(|id| scene.report().value(values[id as usize]));
         let place = value.and_then(|value| scene.snapshot.place_of(value));
-        annotate(shell, place.context("this frame is no function, so it has no code to show")?)
+        let place = place.context("this frame is no function, so it has no code to show")?;
+        super::annotate::open(shell, place);
+        Ok(())
     }
 }
 

@@ -5,9 +5,8 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use adit_analysis::Place;
 use adit_analysis::report::{Column, Direction};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::Rows;
 use super::outline::Fold;
@@ -169,7 +168,8 @@ impl Rows {
             place.context("the line's address is in no known function")
         };
         shell.spawn("Finding the function", find, |_: &mut Self, place, shell| {
-            annotate(shell, place)
+            crate::browser::annotate::open(shell, place);
+            Ok(())
         });
         Ok(())
     }
@@ -220,8 +220,4 @@ fn describe(shell: &mut Shell) -> Result<()> {
     let lines = text.lines().map(|line| line.trim_start_matches(['#', '=', ' ']));
     shell.tell("The recording", &Vec::from_iter(lines.filter(|it| !it.is_empty())).join("\n"));
     Ok(())
-}
-
-pub(crate) fn annotate(_shell: &mut Shell, _function: Place) -> Result<()> {
-    bail!("there is no annotate view yet")
 }

@@ -11,7 +11,6 @@ use anyhow::Result;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-pub(super) use self::keys::annotate;
 use self::outline::Outline;
 use self::sheet::{Pieces, Sheet};
 use super::theme::{clipped, width};
