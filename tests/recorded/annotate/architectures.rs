@@ -67,10 +67,11 @@ fn callees(listing: &[Value]) -> Vec<&str> {
     names
 }
 
-/// Padding and `lea` aside, which have many spellings.
+/// Apart from those that have several spellings.
 fn same_text(ours: &[Value], theirs: &[Dumped]) {
-    let is_compared =
-        |it: &Dumped| !["nop", "xchg", "lea "].iter().any(|word| it.text.contains(word));
+    let is_compared = |it: &Dumped| {
+        !["nop", "xchg", "imul", "movabs", "sar", "shr"].iter().any(|word| it.text.contains(word))
+    };
     for (ours, theirs) in ours.iter().zip(theirs).filter(|(_, theirs)| is_compared(theirs)) {
         let words = ours["text"].as_str().expect("it has text").split_whitespace();
         assert_eq!(Vec::from_iter(words).join(" "), theirs.text);

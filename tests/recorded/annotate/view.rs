@@ -3,9 +3,9 @@
 use super::sampled;
 use crate::support::{ADIT, Tmux, require};
 
-/// The line at the foot that says where the cursor is.
+/// The address of the selected instruction, from the foot of the view.
 fn whereabouts(screen: &str) -> &str {
-    screen.lines().rfind(|line| line.starts_with(" 0x")).unwrap_or("")
+    screen.lines().rev().find_map(|line| line.strip_prefix(" 0x")?.split(' ').next()).unwrap_or("")
 }
 
 #[test]
@@ -15,8 +15,8 @@ fn hot_instructions_are_visited_in_order() {
     let (work, tmux) =
         (super::work(&binary), Tmux::start(file.reader(ADIT, "annotate work"), (80, 24)));
     let is_at = |index: usize| {
-        let address = format!(" {:#x} ", work[index].address);
-        tmux.wait_until(|screen| whereabouts(screen).starts_with(&address))
+        let address = format!("{:x}", work[index].address);
+        tmux.wait_until(|screen| whereabouts(screen) == address)
     };
     assert!(is_at(12).contains("10 samples, 20.00% of cycles, in annotated [local period]"));
     for (key, index) in [("Tab", 2), ("Tab", 5), ("BTab", 2), ("H", 12)] {
@@ -44,9 +44,7 @@ fn jumps_and_calls_are_followed_from_a_row_and_back() {
     require!("tmux", "objdump");
     let (binary, file) = sampled();
     let (work, tmux) = (super::work(&binary), Tmux::start(file.reader(ADIT, "report"), (80, 24)));
-    let is_at = |address: &str| {
-        tmux.wait_until(|it| whereabouts(it).starts_with(&format!(" 0x{address} ")))
-    };
+    let is_at = |address: &str| tmux.wait_until(|it| whereabouts(it) == address);
     let seek = |text: &str| {
         tmux.keys("Home /");
         tmux.type_text(text);
