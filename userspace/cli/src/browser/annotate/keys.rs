@@ -1,11 +1,11 @@
 //! What the keys do.
 
 use adit_analysis::annotate::{Flow, Instruction};
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Annotate;
 use crate::annotate::words::Numbers;
-use crate::browser::{Binding, KeyCode, Shell, bind};
+use crate::browser::{Binding, KeyCode, Shell, bind, variables};
 
 pub(super) const BINDINGS: &[Binding] = &[
     bind("Enter", "follow", "Follow a jump or a call to its target; Right does too"),
@@ -15,6 +15,7 @@ pub(super) const BINDINGS: &[Binding] = &[
     bind("< >", "", "Show the next hotter function, or the next colder"),
     bind("/", "search", "Search the instructions and the source"),
     bind("n N", "", "Go to the next match, or to the one before"),
+    bind("v", "variables", "Show the variables at this line; under top, trace their values"),
     bind("s", "source", "Show or hide the source"),
     bind("o", "", "Show addresses and operands as objdump does, or in short"),
     bind("j", "", "Show or hide the arrows of jumps"),
@@ -78,6 +79,11 @@ impl Annotate {
                     Numbers::Period => Numbers::Samples,
                     Numbers::Samples => Numbers::Percent,
                 };
+            }
+            KeyCode::Char('v') => {
+                let (listing, index) = (&page.listing, page.index());
+                let origin = listing.origin_of(index).context("this instruction has no line")?;
+                variables::open(shell, listing.place_of(index), origin.file.clone(), origin.line);
             }
             KeyCode::Char('e') => shell.switch_event(1),
             _ => return Ok(page.cursor.key(key, page.lines.len())),

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 use std::sync::Arc;
 
+use adit_analysis::Place;
 use adit_analysis::report::{Column, Direction};
 use anyhow::{Context, Result};
 
@@ -84,9 +85,12 @@ impl Rows {
                     if is_outward { Direction::Callees } else { Direction::Callers };
                 outline.rebuild();
             }
-            'a' => self.annotate(shell)?,
+            'a' => self.with_function(shell, |shell, place| {
+                crate::browser::annotate::open(shell, place);
+                Ok(())
+            })?,
             'g' => crate::browser::flame::open(shell),
-            'v' => crate::browser::variables::open_hottest(shell, self.place()?)?,
+            'v' => self.with_function(shell, crate::browser::variables::open_hottest)?,
             '/' => shell.ask("Search", &outline.search.0, |rows: &mut Self, text, _| {
                 rows.search(text);
                 Ok(())
@@ -159,7 +163,12 @@ impl Rows {
         }
     }
 
-    fn annotate(&self, shell: &mut Shell) -> Result<()> {
+    /// Has `open` called with a place in the selected function.
+    fn with_function(
+        &self,
+        shell: &mut Shell,
+        open: fn(&mut Shell, Place) -> Result<()>,
+    ) -> Result<()> {
         let function = self.outline.selected().and_then(|line| self.outline.function(line));
         let function = function.context("the line has no function\n  Sort by symbol, with o.")?;
         let snapshot = Arc::clone(&self.outline.scene.snapshot);
@@ -167,9 +176,8 @@ impl Rows {
             let place = snapshot.place_of(snapshot.report().value(function));
             place.context("the line's address is in no known function")
         };
-        shell.spawn("Finding the function", find, |_: &mut Self, place, shell| {
-            crate::browser::annotate::open(shell, place);
-            Ok(())
+        shell.spawn("Finding the function", find, move |_: &mut Self, place, shell| {
+            open(shell, place)
         });
         Ok(())
     }
