@@ -1,5 +1,7 @@
 //! What the script of a flame graph draws from.
 
+use std::sync::Arc;
+
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
@@ -11,14 +13,19 @@ use crate::export::{Rgb, Tile, Tree};
 const MAX_FRAMES: usize = 20_000;
 
 /// A view is a flat list of numbers. For each frame, before those below it, it has the depth, the
-/// name, the colour, and for each profile the total and the frame's own weight. A name of -1 stands
-/// for frames that were left out.
-pub(super) fn json(trees: [&Tree; 2], caption: &Caption) -> Value {
-    let sides = if trees[0].paths().is_comparison { 2 } else { 1 };
+/// name, the colour, and for each profile the total and the frame's own weight, in steps. A name of
+/// -1 stands for frames that were left out. If none were, the script derives the opposite view.
+pub(super) fn json(tree: &Tree, caption: &Caption) -> Value {
+    let sides = if tree.paths().is_comparison { 2 } else { 1 };
     let mut names = IndexSet::<&str, RandomState>::default();
     let mut colours = IndexSet::<Rgb, RandomState>::default();
-    let layouts = rayon::join(|| finest(trees[0]), || finest(trees[1]));
-    let views = trees.into_iter().zip(<[_; 2]>::from(layouts)).map(|(tree, tiles)| {
+    let step = tree.paths().weights.iter().flatten().fold(0, |all, &it| common_factor(it, all));
+    let tiles = finest(tree);
+    // In a comparison, the colour of a frame depends on the direction.
+    let is_enough = sides == 1 && tiles.iter().all(|tile| !tile.is_remainder);
+    let opposite = (!is_enough).then(|| Tree::new(Arc::clone(tree.paths()), !tree.is_inverted()));
+    let views = [(tree, tiles)].into_iter().chain(opposite.iter().map(|it| (it, finest(it))));
+    let views = views.map(|(tree, tiles)| {
         let mut numbers = Vec::new();
         for Tile { node, depth, weights, is_remainder, .. } in tiles {
             let name = tree.function(node).map_or("all", |function| &function.name);
@@ -27,6 +34,7 @@ pub(super) fn json(trees: [&Tree; 2], caption: &Caption) -> Value {
             numbers.extend([json!(depth), json!(name), json!(colour)]);
             let own = if is_remainder { [0; 2] } else { tree.own(node) };
             let weights = (0..sides).flat_map(|side| [weights[side], own[side]]);
+            let weights = weights.map(|weight| weight / u128::from(step.max(1)));
             numbers
                 .extend(weights.map(|it| u64::try_from(it).map_or(json!(it as f64), Value::from)));
         }
@@ -39,8 +47,9 @@ pub(super) fn json(trees: [&Tree; 2], caption: &Caption) -> Value {
             "padding": PADDING,
         },
         "unit": caption.unit,
+        "step": step,
         "sides": sides,
-        "inverted": trees[0].is_inverted(),
+        "inverted": tree.is_inverted(),
         "names": Value::from_iter(names),
         "colours": Value::from_iter(colours.iter().map(Rgb::to_string)),
         "views": views,
@@ -60,4 +69,8 @@ fn finest(tree: &Tree) -> Vec<Tile> {
         tiles = finer;
     }
     tiles
+}
+
+fn common_factor(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { common_factor(b, a % b) }
 }

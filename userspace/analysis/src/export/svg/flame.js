@@ -31,6 +31,27 @@
     return all;
   }
 
+  // The numbers of the opposite view, given one that lacks nothing.
+  function reverse(all) {
+    const node = ({ name, colour }) => ({ name, colour, total: 0, own: 0, next: new Map() });
+    const root = node(all[0]), numbers = [];
+    for (const end of all.filter((frame) => frame.own[0])) {
+      let at = root;
+      for (let frame = end; at.total += end.own[0], frame.parent; frame = frame.parent) {
+        const key = frame.name * data.colours.length + frame.colour;
+        if (!at.next.has(key)) at.next.set(key, node(frame));
+        at = at.next.get(key);
+      }
+      at.own += end.own[0];
+    }
+    for (const pending = [[root, 0]]; pending.length;) {
+      const [{ name, colour, total, own, next }, depth] = pending.pop();
+      numbers.push(depth, name, colour, total, own);
+      for (const child of [...next.values()].sort((a, b) => a.total - b.total)) pending.push([child, depth + 1]);
+    }
+    return numbers;
+  }
+
   const views = data.views.map(parse), whole = views[0][0].total, drawn = new WeakMap();
   let view = views[0], zoomed = view[0], isFound = [];
 
@@ -50,7 +71,7 @@
     return `${+(weight / scale).toFixed(2)} ${unit}`;
   }
 
-  const describe = (weights) => weights.map((it, side) => `${percent(it, side)} (${amount(it)})`).join(" → ");
+  const describe = (weights) => weights.map((it, side) => `${percent(it, side)} (${amount(it * data.step)})`).join(" → ");
 
   function fitted(name, room) {
     const letters = [...name.slice(0, 2 * room + 2)], width = (it) => it < "\u1100" ? 1 : 2;
@@ -125,6 +146,7 @@
   }
 
   function turn() {
+    views[1] ??= parse(reverse(views[0]));
     view = views[1 - views.indexOf(view)];
     zoom(view[0]);
   }

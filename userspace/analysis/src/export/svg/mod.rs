@@ -1,14 +1,13 @@
 //! A flame graph as one file of SVG.
 //!
 //! The file has the graph twice: as a picture, which is all that shows where scripts do not run,
-//! and as [`data`] in finer detail and in both directions, from which its script draws anew. A name
+//! and as [`data`] in finer detail, from which its script draws anew. A name
 //! is only ever the text of an element, and never part of the script or of an attribute.
 
 mod data;
 
 use std::fmt::{self, Display};
 use std::io::{self, Write};
-use std::sync::Arc;
 
 use super::{Kind, Rgb, Tile, Tree, printable};
 
@@ -23,6 +22,8 @@ const LETTER: f64 = 6.65;
 const PADDING: f64 = 4.0;
 /// The narrowest frame.
 const LEAST: f64 = 2.0;
+/// How many rows there are below the last that has room for a name.
+const NAMELESS_ROWS: usize = 6;
 
 /// What is written above a graph.
 #[derive(Clone, Debug, Default)]
@@ -43,7 +44,7 @@ struct Pixels(f64);
 
 /// Writes `tree` as a flame graph that hangs from its root.
 pub fn write(tree: &Tree, caption: &Caption, out: &mut dyn Write) -> io::Result<()> {
-    let tiles = tree.layout(tree.root(), LEAST / (WIDTH - 2.0 * MARGIN));
+    let tiles = picture(tree);
     let height = TOP + ROW * tiles.iter().map(|it| it.depth + 1).max().unwrap_or(0) + BOTTOM;
     let [title, summary] = [&caption.title, &caption.summary].map(|it| printable(it.as_bytes()));
     let (title, summary) = (Escaped(&title), Escaped(&summary));
@@ -63,10 +64,20 @@ pub fn write(tree: &Tree, caption: &Caption, out: &mut dyn Write) -> io::Result<
     legend(tree, out)?;
     writeln!(out, r#"<g id="frames">"#)?;
     tiles.iter().try_for_each(|tile| frame(tree, tile, out))?;
-    let other = Tree::new(Arc::clone(tree.paths()), !tree.is_inverted());
-    let data = data::json([tree, &other], caption).to_string();
+    let data = data::json(tree, caption).to_string();
     writeln!(out, "</g>\n<metadata id=\"data\">{}</metadata>", Escaped(&data))?;
     writeln!(out, "<script><![CDATA[\n{script}]]></script>\n</svg>")
+}
+
+/// One rare but deep stack is not to make the picture many times as high, so that ends in grey.
+fn picture(tree: &Tree) -> Vec<Tile> {
+    let inner = WIDTH - 2.0 * MARGIN;
+    let mut tiles = tree.layout(tree.root(), LEAST / inner);
+    let named = tiles.iter().filter(|tile| tile.width * inner >= 2.0 * PADDING + 4.0 * LETTER);
+    let last = named.map(|tile| tile.depth).max().unwrap_or(0) + NAMELESS_ROWS;
+    tiles.retain(|tile| tile.depth <= last && tile.width * inner >= LEAST / 2.0);
+    tiles.iter_mut().for_each(|tile| tile.is_remainder |= tile.depth == last);
+    tiles
 }
 
 fn legend(tree: &Tree, out: &mut dyn Write) -> io::Result<()> {
@@ -97,9 +108,6 @@ fn legend(tree: &Tree, out: &mut dyn Write) -> io::Result<()> {
 fn frame(tree: &Tree, tile: &Tile, out: &mut dyn Write) -> io::Result<()> {
     let inner = WIDTH - 2.0 * MARGIN;
     let (x, y, width) = (MARGIN + tile.start * inner, TOP + ROW * tile.depth, tile.width * inner);
-    if width < LEAST / 2.0 {
-        return Ok(());
-    }
     let (left, drawn, height) = (Pixels(x), Pixels(width - (width / 4.0).min(1.0)), ROW - 1);
     write!(out, r#"<rect x="{left}" y="{y}" width="{drawn}" height="{height}" "#)?;
     if tile.is_remainder {
