@@ -10,7 +10,7 @@ use crate::Recorded;
 use crate::support::{require, stdout_of};
 
 const HOSTILE: &[u8] = b"</script><b>]]>&lt\"'\x1b[31m\xff\xef\xbf\xbf";
-const SHOWN: &str = "</script><b>]]>&lt\"'\\u{1b}[31m\\xff\u{fffd}";
+const SHOWN: &str = "</script><b>]]>&lt\"'\\u{1b}[31m\u{fffd}\u{fffd}";
 
 /// Opens the graphs in frames, uses them, and leaves what it has seen as the page's text.
 const PAGE: &str = r##"<!doctype html>

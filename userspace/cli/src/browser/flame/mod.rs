@@ -131,7 +131,8 @@ impl Flame {
 
 impl View for Flame {
     fn title(&self) -> String {
-        if self.graph.tree.is_inverted() { "inverted flame graph" } else { "flame graph" }.into()
+        let inverted = if self.graph.tree.is_inverted() { "inverted " } else { "" };
+        format!("{inverted}flame graph{}", if self.zoomed.depth > 0 { ", zoomed" } else { "" })
     }
 
     fn bindings(&self) -> &'static [Binding] {
