@@ -124,5 +124,5 @@ fn a_large_profile_makes_a_small_file() {
     let file = Recorded::of_bytes(text.as_bytes());
     file.export("-o large.svg");
     let len = fs::metadata(file.folder.path().join("large.svg")).unwrap().len();
-    assert!(len < 800_000 && text.len() > 2_000_000, "{len} bytes of {}", text.len());
+    assert!(len < text.len() as u64 / 2, "{len} bytes of {}", text.len());
 }

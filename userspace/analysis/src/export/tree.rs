@@ -10,6 +10,7 @@
 //! main d     2
 //! ```
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rayon::slice::ParallelSliceMut;
@@ -152,7 +153,7 @@ impl Tree {
             children.push(Node { depth: node.depth + 1, first, end });
             first = end;
         }
-        children.sort_by(|&a, &b| self.size(b).total_cmp(&self.size(a)));
+        self.put_heaviest_first(&mut children);
         children
     }
 
@@ -206,7 +207,7 @@ impl Tree {
                 found.extend(above.map(|above| self.ancestor(end, above + 1)));
             }
         }
-        found.sort_by(|&a, &b| self.size(b).total_cmp(&self.size(a)));
+        self.put_heaviest_first(&mut found);
         found
     }
 
@@ -225,6 +226,11 @@ impl Tree {
     /// In a comparison both profiles count alike, so that what has vanished is as wide as what is new.
     fn size(&self, node: Node) -> f64 {
         self.shares(self.total(node)).iter().sum()
+    }
+
+    fn put_heaviest_first(&self, nodes: &mut [Node]) {
+        // The bits of numbers that are not negative are in the same order as those.
+        nodes.sort_by_cached_key(|&node| Reverse(self.size(node).to_bits()));
     }
 
     fn past_own(&self, node: Node) -> usize {

@@ -10,7 +10,7 @@ use super::{BOTTOM, Caption, LEAST, LETTER, MARGIN, PADDING, ROW, TOP, WIDTH};
 use crate::export::{Rgb, Tile, Tree};
 
 /// How many frames a view may have beyond what the picture shows, which bounds the file's size.
-const MAX_FRAMES: usize = 20_000;
+const MAX_FRAMES: usize = 50_000;
 
 /// A view is a flat list of numbers. For each frame, before those below it, it has the depth, the
 /// name, the colour, and for each profile the total and the frame's own weight, in steps. A name of
