@@ -15,7 +15,7 @@ use crate::report::{Measure, Shape, constants};
 const ROOMY: usize = 100;
 const BAR: usize = 8;
 /// How many lines decide the widths of the columns, besides those that are shown.
-const SAMPLED: usize = 200;
+const SAMPLED: usize = 50;
 
 pub(super) type Pieces = Vec<(String, Style)>;
 
