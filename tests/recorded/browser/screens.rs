@@ -6,7 +6,7 @@ use super::{LIBRARY, browse, saved, shop};
 use crate::support::{ADIT, Tmux, require};
 
 const KEYS: &str = "Up Down Down Down Left Right Enter Escape NPage PPage Home End Space Tab BTab BSpace \
-                    + + + e e c E C x a g t d k S F L H V i m o / 0 1 9 < > ? w n s r 語 C-l C-u";
+                    + + + e e c E C x a v g t d k S F L H V i m o / 0 1 9 < > ? w n s r 語 C-l C-u";
 
 #[test]
 fn it_follows_the_size_of_the_screen() {

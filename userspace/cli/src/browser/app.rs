@@ -95,7 +95,7 @@ impl App {
                     }
                 }
                 Some(Message::Progress { done, total }) => {
-                    (loading.done, loading.total) = (done, total)
+                    (loading.done, loading.total) = (done, total);
                 }
                 Some(Message::Profile(profile)) if loading.is_naming => latest = Some(profile),
                 Some(Message::Profile(profile)) => {

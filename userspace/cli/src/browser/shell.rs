@@ -249,6 +249,6 @@ impl Shell {
 pub(super) fn make_snapshot(profile: Arc<Profile>, query: Query, sender: &Sender<Message>) {
     let sender = sender.clone();
     thread::spawn(move || {
-        drop(sender.send(Message::Snapshot(Snapshot::new(profile, query).into())))
+        drop(sender.send(Message::Snapshot(Snapshot::new(profile, query).into())));
     });
 }

@@ -88,7 +88,7 @@ impl Sheet<'_> {
             name(label, out);
             match (key, self.report.value(id)) {
                 (Key::Fact(Fact::PhysicalAddress), &Value::Number(it)) => {
-                    pointer("", it as u64, out)
+                    pointer("", it as u64, out);
                 }
                 (_, other) => value(other, out),
             }

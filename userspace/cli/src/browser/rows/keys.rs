@@ -56,7 +56,7 @@ impl Rows {
             KeyCode::Enter | KeyCode::Right | KeyCode::Char('m') => self.menu(shell),
             KeyCode::Left | KeyCode::Char('+' | 'e') if is_open => outline.fold(Fold::Closed),
             KeyCode::Left if let Some(at) = outline.parent(outline.cursor.at) => {
-                outline.cursor.go(at)
+                outline.cursor.go(at);
             }
             KeyCode::Left | KeyCode::Esc if outline.search.is_on() => self.search(String::new()),
             KeyCode::Left | KeyCode::Esc if !shell.query().zooms.is_empty() => {
@@ -97,7 +97,7 @@ impl Rows {
             }),
             'o' => sort(shell),
             'L' => {
-                shell.ask("Least percentage", &outline.look.percent_limit.to_string(), Self::limit)
+                shell.ask("Least percentage", &outline.look.percent_limit.to_string(), Self::limit);
             }
             'F' => {
                 shell.change(|query| query.is_relative ^= true);
@@ -110,13 +110,13 @@ impl Rows {
             '>' => self.shift += STEP,
             'i' => describe(shell)?,
             'P' => {
-                shell.say(format!("Wrote {}", self.print().context("cannot write perf.hist.N")?))
+                shell.say(format!("Wrote {}", self.print().context("cannot write perf.hist.N")?));
             }
             'r' => shell.say("adit runs no scripts: `adit script --json` feeds any program"),
             's' => shell.say("adit browses one recording at a time; o sorts"),
             _ if let Some(event) = key.to_digit(10) => self.lead_by(event as usize, shell),
             _ if let Some(&(_, scope)) = Scope::ALL.iter().find(|it| it.0 == key) => {
-                self.zoom(scope, shell)
+                self.zoom(scope, shell);
             }
             _ => return Ok(false),
         }

@@ -28,6 +28,7 @@ impl Rows {
             let function = outline.function(line).map(|id| outline.scene.report().value(id));
             if let Some(Value::Symbol { name, .. }) = function {
                 add('a', &format!("Annotate {}", clipped(name, NAME_ROOM)));
+                add('v', "Show the variables at its hottest line");
             }
         }
         for (key, scope) in Scope::ALL {

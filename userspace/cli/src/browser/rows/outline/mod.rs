@@ -222,7 +222,7 @@ impl Outline {
             let has_rows = self.level(entry).is_some_and(|level| !level.is_bare);
             let is_whole = row.values.len() == report.query.layout.keys().count();
             let fold = match outer {
-                _ if !has_rows && !(is_whole && row.has_calls()) => None,
+                _ if !(has_rows || is_whole && row.has_calls()) => None,
                 Fold::Deep => Some(Fold::Deep),
                 _ if has_rows && self.search.is_on() => Some(Fold::Open),
                 _ => Some(Fold::Closed),
