@@ -2,11 +2,12 @@
 
 use std::fs;
 
-use adit_perfdata::{AttrFlags, Record, RuntimeAddress};
+use adit_perfdata::{Attr, AttrFlags, Record, RuntimeAddress, SampleType, Tracepoint};
 use adit_pt::{Switches, Tracer};
 
 use super::{CODE, Made, Packets, READY, branches, elf, lines};
-use crate::Recorded;
+use crate::support::{Program, require};
+use crate::{Recorded, event};
 
 const TEXT: u64 = 0xffff_ffff_8100_0000;
 /// ```text
@@ -139,4 +140,36 @@ fn a_call_chain_goes_from_the_kernel_into_user_space() {
     made.trace(call(Packets::starting(READY + 1000, CODE)));
     let chain = ["ffffffff81000012 __switch_to", "ffffffff8100000a _text", "400003 [unknown]"];
     assert_eq!(lines(&with_kcore(made), "--itrace=i6ig -F ip,sym"), chain);
+}
+
+#[test]
+fn a_vmlinux_is_moved_to_where_the_kernel_ran_and_sched_switch_tells_the_threads() {
+    require!();
+    const FORMAT: &str = "name: sched_switch\nID: 9\nformat:\n\
+        \tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n\
+        \tfield:pid_t next_pid;\toffset:8;\tsize:4;\tsigned:1;\n\n\
+        print fmt: \"next_pid=%d\", REC->next_pid\n";
+    let mut switches = event("sched:sched_switch", SampleType::RAW);
+    (switches.attr.kind, switches.attr.config) = (Attr::TRACEPOINT, 9);
+    switches.tracepoint = Some(Tracepoint::local("sched", FORMAT).unwrap().into());
+    let mut made = Made::new(Tracer::Pt, [switches]).per_cpu(Switches::Tracepoint);
+    made.map_kernel("[kernel.kallsyms]_text", TEXT..TEXT + 0x1000);
+    for (pid, name, nops) in [(9, "bank", 2), (7, "shop", 1)] {
+        made.process(pid, name);
+        made.load(name, CODE, &[&vec![0x90; nops][..], &[0x0f, 0x05]].concat());
+    }
+    made.at(READY).record(Record::TraceStart { pid: 7, tid: 7 });
+    for (time, from, to) in [(10_000, 7, 9u32), (20_000, 9, 7)] {
+        let raw = [9, 0, to].map(u32::to_ne_bytes).concat();
+        made.at(READY + time).on(from, from).of(1).sample_with(TEXT, |sample| sample.raw = &raw);
+    }
+    made.trace(call(call(Packets::starting(READY + 1000, CODE).tsc(READY + 10_500))));
+
+    let linked = ["-nostdlib", "-static", "-Wl,-Ttext=0xffffffff80200000,-e_text,--build-id=none"];
+    let vmlinux = Program::from_source("tiny_kernel.S", "gcc").flags(&linked).build();
+    let found =
+        lines(&made.save(), &format!("--itrace=be -F comm,event,ip -k {}", vmlinux.display()));
+    let found = found.iter().filter(|line| !line.contains("sched_switch"));
+    let found = Vec::from_iter(found.map(|line| line.replace(" branches:", "")));
+    assert_eq!(found[1..], [call_lines("shop", 1, "bank"), call_lines("bank", 2, "shop")].concat());
 }

@@ -82,3 +82,13 @@ fn without_timestamps_a_thread_has_the_code_of_both_sides_of_an_exec() {
     made.trace(Packets::starting(READY, CODE).disable().enable(2 * CODE).disable());
     assert_eq!(lines(&made.save(), "--itrace=ceZ -F ip"), ["400001", "800002"]);
 }
+
+#[test]
+fn code_of_32_bits_is_decoded_as_such() {
+    // As 64-bit code, the first ten bytes would be one instruction.
+    let code = [0x48, 0xb8, 1, 0, 0, 0, 0xcd, 0x80, 0x90, 0x90, 0x0f, 0x05];
+    let mut made = Made::running(Tracer::Pt, &code);
+    made.trace(Packets::default().psb(READY, None).raw(&[0x99, 0x02]).enable(CODE).disable());
+    let expected = ["400000 ilen: 1", "400001 ilen: 5", "400006 ilen: 2"];
+    assert_eq!(lines(&made.save(), "--itrace=i1ie -F ip,insnlen"), expected);
+}
