@@ -25,8 +25,8 @@ pub struct Heat {
 pub struct Sampled<'a> {
     /// What it is called.
     pub name: &'a str,
-    /// Its first byte.
-    pub start: Place,
+    /// That of one of its samples. Its start may also be that of a shorter symbol.
+    pub place: Place,
     /// What it has of the first of the events that were asked about.
     pub weight: Weight,
 }
@@ -58,9 +58,8 @@ impl Heat {
             for &(&(place, event), &weight) in sums {
                 let is_allowed = filter.allows_place(objects, place);
                 if let Some(function) = is_allowed.then(|| objects.function(place)).flatten() {
-                    let start = Place { offset: function.start, ..place };
-                    let new = Sampled { name: function.name, start, weight: Weight::default() };
-                    let sampled = found.entry(start).or_insert(new);
+                    let new = Sampled { name: function.name, place, weight: Weight::default() };
+                    let sampled = found.entry((function.start, function.len)).or_insert(new);
                     sampled.weight.add(if event == events.start { weight } else { new.weight });
                 }
             }

@@ -70,17 +70,17 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let (mut failure, mut has_listed, mut warned) = (None, false, HashSet::new());
     stdout::page(|out| {
         for (events, function) in functions.into_iter().filter(is_heavy) {
-            let listing = match annotator.listing(function.start) {
+            let listing = match annotator.listing(function.place) {
                 Ok(listing) => listing,
                 // What ails one function ails its whole object, so only the first is named.
-                Err(error) if !args.skip_missing && warned.insert(Err(function.start.object)) => {
+                Err(error) if !args.skip_missing && warned.insert(Err(function.place.object)) => {
                     failure.replace(error).inspect(|earlier| log::warn!("{earlier}"));
                     continue;
                 }
                 Err(_) => continue,
             };
             if let Some(caveat) = caveat(&listing).filter(|_| !look.hides_source)
-                && warned.insert(Ok(function.start.object))
+                && warned.insert(Ok(function.place.object))
             {
                 log::warn!("{caveat}");
             }

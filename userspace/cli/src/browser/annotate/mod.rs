@@ -80,15 +80,15 @@ impl Common {
         self.event_names = events.iter().map(|event| event.name.to_string()).collect();
     }
 
-    /// Where the functions with samples start, the hottest first.
+    /// A place in each function that has samples, the hottest first.
     fn functions(&self, filter: &Filter) -> Vec<Place> {
         let all = self.heat.functions(self.annotator.objects(), &self.events, filter);
-        all.into_iter().map(|function| function.start).collect()
+        all.into_iter().map(|function| function.place).collect()
     }
 
     /// The first of some `functions` that can be listed, or else why the very first cannot.
     fn first_listed(&self, functions: Vec<Place>) -> Option<Result<Page>> {
-        let mut listings = functions.into_iter().map(|start| self.annotator.listing(start));
+        let mut listings = functions.into_iter().map(|place| self.annotator.listing(place));
         let first = listings.next()?.or_else(|error| listings.find_map(Result::ok).ok_or(error));
         Some(first.map(|listing| Page::new(listing, self)).map_err(Into::into))
     }
@@ -96,7 +96,11 @@ impl Common {
     /// That of the next colder function after the one at `start`, or of the next hotter.
     fn neighbour(&self, start: Place, is_colder: bool) -> Result<Page> {
         let mut all = self.functions(&Filter::default());
-        let at = all.iter().position(|&it| it == start).unwrap_or(all.len());
+        let is_own = |&place: &Place| {
+            let function = self.annotator.objects().function(place);
+            function.is_some_and(|it| Place { offset: it.start, ..place } == start)
+        };
+        let at = all.iter().position(is_own).unwrap_or(all.len());
         let others = match is_colder {
             true => all.split_off(all.len().min(at + 1)),
             false => all.drain(..at).rev().collect(),
