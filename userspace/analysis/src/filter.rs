@@ -79,7 +79,8 @@ impl Filter {
         };
         let is_symbol = |name: &String| {
             objects.function(place).is_some_and(|function| function.name == name)
-                || *name == format!("{:#x}", objects.relative_address(place))
+                || name.starts_with("0x")
+                    && *name == format!("{:#x}", objects.relative_address(place))
         };
         allows(&self.objects, is_object) && allows(&self.symbols, is_symbol)
     }
