@@ -1,6 +1,7 @@
 //! The flame graph in the browser.
 
 use super::usual;
+use crate::Recorded;
 use crate::support::{ADIT, Tmux, require};
 
 #[test]
@@ -39,4 +40,15 @@ fn the_browser_moves_zooms_searches_and_inverts_a_flame_graph_without_colours() 
     tmux.keys("Tab").wait_for(&frames(&[("grow", 80)]));
     tmux.resize(40, 10).wait_for(&frames(&[("grow", 40)]));
     assert_eq!(tmux.keys("Q").exit_code(), 0);
+}
+
+#[test]
+fn a_frame_leads_to_the_source_of_its_function() {
+    require!("tmux", "perf");
+    let file = Recorded::busy("-g");
+    let tmux = Tmux::start(file.reader(ADIT, "report"), (80, 24));
+    tmux.wait_for("heavy");
+    tmux.keys("g").wait_for("100.00%  self");
+    tmux.keys("/").type_text("light").keys("Enter").wait_for("light: ");
+    tmux.keys("a").wait_for("i < 100000");
 }
