@@ -29,7 +29,8 @@ fn heated(mode: &str) -> (Process, String) {
 /// Goes from the hottest function to the variables of its hottest line.
 fn open_variables(tmux: &Tmux) -> &Tmux {
     tmux.wait_for("weigh");
-    tmux.keys("Home v")
+    tmux.keys("Home a").wait_for("weight = sum");
+    tmux.keys("v")
 }
 
 fn has_probes(pid: i32) -> bool {
@@ -95,12 +96,27 @@ fn one_key_traces_the_variables_of_a_hot_line_in_bursts_and_leaving_detaches() {
     assert_eq!(Vec::from_iter(rounds.iter().map(|round| 3 * round)), triples, "{screen}");
 
     assert!(has_probes(tmux.pid()));
-    tmux.keys("q").wait_for("weigh");
+    tmux.keys("q").wait_for("weight = sum");
     wait_until("the probe is gone", || !has_probes(tmux.pid()));
     target.signal(Signal::SIGTERM);
     target.wait().assert_exit(7);
     tmux.wait_for("the target has ended");
-    tmux.keys("Home v").wait_for("No process that has been seen in this code is still running");
+    tmux.keys("v").wait_for("No process that has been seen in this code is still running");
+}
+
+#[test]
+fn a_line_that_is_seldom_run_has_every_hit_traced() {
+    require!("tmux");
+    let (mut target, pid) = heated("obey");
+    let tmux = Tmux::start(adit(&format!("top -e page-faults -c 1 -d 100ms -p {pid}")), SIZE);
+    tmux.wait_for("of page-faults");
+    target.send("9000");
+    tmux.wait_for("touch");
+    tmux.keys("Home v").wait_for("Waiting for the line to be run");
+    target.send("23");
+    tmux.wait_for("23 hits: 0 filtered, 0 skipped, 23 delivered, 0 lost");
+    target.close_stdin();
+    tmux.wait_for("The process has ended");
 }
 
 #[test]

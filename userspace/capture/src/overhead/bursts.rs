@@ -97,8 +97,8 @@ impl Bursts {
                 break;
             }
             (period, glance) = (Instant::now(), GLANCES[0]);
-            set = period;
             self.attachments.put_back()?;
+            set = Instant::now();
         }
         Ok(())
     }
