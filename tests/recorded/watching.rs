@@ -128,11 +128,12 @@ fn in_a_recording_the_same_key_lists_the_variables_and_gives_the_command() {
     Process::spawn(adit(&format!("record -N -o {file} -p {pid} -- sleep 0.3")))
         .wait()
         .assert_exit(0);
-    let tmux = Tmux::start(adit(&format!("report -i {file}")), (300, 30));
+    let tmux = Tmux::start(adit(&format!("report -i {file}")), (50, 30));
     let screen = open_variables(&tmux).wait_for("adit trace -p PID");
     assert!(screen.contains("triple") && !has_probes(tmux.pid()), "{screen}");
 
-    let line = screen.lines().find(|line| line.starts_with("adit trace")).expect("it is there");
+    let lines = screen.lines().skip_while(|line| !line.starts_with("adit trace"));
+    let line = Vec::from_iter(lines.take_while(|line| !line.is_empty())).join("\n");
     let line = line.replacen("adit", ADIT, 1).replacen("PID", &pid, 1);
     let output = Process::spawn(command("sh", &["-c", &line])).wait();
     assert_eq!(output.assert_exit(0).stdout.matches(" triple=").count(), 100);

@@ -7,6 +7,7 @@ use ratatui::style::Style;
 use ratatui::widgets::{Paragraph, Widget, Wrap};
 
 use super::Variables;
+use super::line::shell_lines;
 use super::tracer::{Hit, Phase, Tracer};
 use crate::browser::theme::{Theme, clipped, put, width};
 use crate::live::summary::sentence;
@@ -30,8 +31,7 @@ struct Column {
 }
 
 pub(super) fn all(view: &mut Variables, area: Rect, buf: &mut Buffer, theme: &Theme) {
-    let command = Vec::from_iter(printable(&view.command, &[]).chars());
-    let command = Vec::from_iter(command.chunks(area.width.into()).map(String::from_iter));
+    let command = shell_lines(&view.command, area.width.into());
     let most = usize::from(if view.tracer.is_ok() {
         area.height / 3
     } else {

@@ -1,6 +1,5 @@
 //! What can be read at a line of source, and the probe that reads it.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use adit_analysis::{Objects, Place};
@@ -8,8 +7,10 @@ use adit_probe::Probe;
 use adit_probe::inspect::{self, Variable};
 use anyhow::{Context, Result};
 
+use crate::browser::theme::width;
+
 /// How many hits the command shows. Without an end, a hot line would run into `--max-overhead`.
-const SHOWN: u32 = 100;
+const SHOWN: &str = "100";
 
 pub(super) struct Line {
     /// `orders.c:214`
@@ -45,18 +46,35 @@ impl Line {
         Ok(Self { name, binary, probe, variables, sites: count })
     }
 
-    /// What traces it in `pids`, as a shell takes it.
-    pub(super) fn command(&self, pids: &[u32]) -> String {
-        let quoted = |word: &[u8]| {
-            String::from_utf8_lossy(&shlex::bytes::try_quote(word).unwrap_or_default()).into_owned()
-        };
+    /// The words of the command that traces it in `pids`.
+    pub(super) fn command(&self, pids: &[u32]) -> Vec<String> {
         let pids = Vec::from_iter(pids.iter().map(u32::to_string)).join(",");
         let pids = if pids.is_empty() { "PID" } else { &pids };
-        let file =
-            self.binary.iter().map(|path| format!(" -x {}", quoted(path.as_os_str().as_bytes())));
-        let (file, probe) = (String::from_iter(file), quoted(self.probe.as_bytes()));
-        format!("adit trace -p {pids} -n {SHOWN}{file} {probe}")
+        let mut words = Vec::from(["adit", "trace", "-p", pids, "-n", SHOWN].map(String::from));
+        words.extend(self.binary.iter().flat_map(|path| ["-x".into(), path.display().to_string()]));
+        words.push(self.probe.clone());
+        words
     }
+}
+
+/// `words` as lines that a shell takes for one command, and that fit in `columns`.
+pub(super) fn shell_lines(words: &[String], columns: usize) -> Vec<String> {
+    let (mut lines, mut line) = (Vec::new(), String::new());
+    for word in words {
+        // A piece leaves room for its quotes and for ` \`. Pieces that touch are one word.
+        let letters = Vec::from_iter(word.chars());
+        for (index, piece) in letters.chunks(columns.saturating_sub(4).max(1)).enumerate() {
+            let piece = String::from_iter(piece);
+            let piece = shlex::try_quote(&piece).unwrap_or_default();
+            line.extend((index == 0 && !line.is_empty()).then_some(' '));
+            if !line.is_empty() && width(&line) + width(&piece) + 2 > columns {
+                lines.push(std::mem::take(&mut line) + "\\");
+            }
+            line += &piece;
+        }
+    }
+    lines.push(line);
+    lines
 }
 
 /// The longest end of `file`'s path that a probe's grammar takes as it is.

@@ -27,7 +27,7 @@ const KEYS: &[Binding] = &[
 
 struct Variables {
     line: Line,
-    command: String,
+    command: Vec<String>,
     /// Or why it is not traced.
     tracer: Result<Tracer, &'static str>,
     cursor: Cursor,
