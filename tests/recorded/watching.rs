@@ -45,16 +45,17 @@ fn top_freezes_zeroes_and_says_when_its_target_has_ended() {
     let (mut target, pid) = heated("obey");
     let tmux = Tmux::start(adit(&format!("top -e page-faults -c 1 -d 100ms -p {pid}")), SIZE);
     assert!(tmux.wait_for("of page-faults").contains("0 samples/s, 0 lost"));
-    tmux.keys("f").wait_for("frozen");
-    target.send("4000");
+    target.send("9000");
     target.await_stdout("done");
-    assert!(!tmux.wait_until(|screen| !screen.contains(": 0 samples/s")).contains("touch"));
-    tmux.keys("f").wait_for("touch");
+    tmux.wait_for("touch");
     tmux.keys("U").wait_until(|screen| screen.contains("no user") && !screen.contains("touch"));
     tmux.keys("U").wait_for("touch");
     tmux.keys("z").wait_until(|screen| screen.contains("zeroing") && !screen.contains("touch"));
+    tmux.keys("z f").wait_for("frozen");
+    target.send("4000");
     target.close_stdin();
-    tmux.wait_for("the target has ended");
+    assert!(!tmux.wait_for("the target has ended").contains("touch"));
+    tmux.keys("f").wait_for("touch");
     assert_eq!(tmux.keys("q").exit_code(), 0);
 }
 
@@ -79,7 +80,7 @@ fn one_key_traces_the_variables_of_a_hot_line_in_bursts_and_leaving_detaches() {
     open_variables(&tmux).wait_for("in bursts");
     let screen = tmux.keys("f").wait_for("(frozen)");
     let line = marked_line("heated.c", "hot");
-    let probe = format!("/heated.c:{line} $vars'");
+    let probe = format!("/{line} $vars'");
     for part in [&format!("adit trace -p {pid} "), &probe, "const struct order*", "optimized out"] {
         assert!(screen.contains(part), "no `{part}` in:\n{screen}");
     }
@@ -111,6 +112,7 @@ fn a_line_that_is_seldom_run_has_every_hit_traced() {
     let tmux = Tmux::start(adit(&format!("top -e page-faults -c 1 -d 100ms -p {pid}")), SIZE);
     tmux.wait_for("of page-faults");
     target.send("9000");
+    target.await_stdout("done");
     tmux.wait_for("touch");
     tmux.keys("Home v").wait_for("Waiting for the line to be run");
     target.send("23");

@@ -118,10 +118,13 @@ impl App {
 
     fn browse(&mut self, stack: &mut Stack) -> Result<std::convert::Infallible, End> {
         let (mut ticked, mut drawn, mut is_dirty) = (Instant::now(), Instant::now(), true);
+        let mut name = String::new();
         while stack.settle() {
             if ticked.elapsed() >= TICK {
                 ticked = Instant::now();
-                is_dirty |= stack.tick();
+                // That of a live source changes even while its view is frozen.
+                let before = std::mem::replace(&mut name, stack.shell.source.name());
+                is_dirty |= stack.tick() || before != name;
                 continue;
             }
             // Keys that come faster than the screen is drawn are taken together.

@@ -118,7 +118,9 @@ impl Canvas<'_> {
             }
             (Phase::Starting, _) => "Attaching…".to_owned(),
             (Phase::Ended(Ok(())), _) => "The process has ended".to_owned(),
-            (Phase::Tracing, None) => format!("{:.0} hits/s, which is all of them", tracer.rate()),
+            (Phase::Tracing, None) => {
+                format!("{:.0} hits/s, traced without a break now", tracer.rate())
+            }
             (Phase::Tracing, Some(duty)) => format!(
                 "{:.0} hits/s in bursts: a hot line, so traced only {:.1}% of the time",
                 tracer.rate(),
