@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::os::fd::BorrowedFd;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -77,11 +78,12 @@ pub(crate) struct Taps {
     all: Vec<Arc<dyn Tap>>,
     /// By process.
     anchors: Mutex<HashMap<u32, u32>>,
+    is_stopped: AtomicBool,
 }
 
 impl Taps {
     pub(crate) fn new(all: Vec<Arc<dyn Tap>>) -> Self {
-        Self { all, anchors: Mutex::default() }
+        Self { all, anchors: Mutex::default(), is_stopped: AtomicBool::default() }
     }
 
     pub(crate) fn follow_processes(&self) -> bool {
@@ -111,7 +113,12 @@ impl Taps {
 
     /// Stops each, even if another fails to.
     pub(crate) fn stop(&self) -> io::Result<()> {
+        self.is_stopped.store(true, Ordering::Relaxed);
         self.all.iter().map(|tap| tap.stop()).fold(Ok(()), Result::and)
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Ordering::Relaxed)
     }
 
     fn followers(&self) -> impl Iterator<Item = &Arc<dyn Tap>> {

@@ -19,6 +19,9 @@ use crate::error::Doing;
 use crate::kernel::perf::TaskEvents;
 use crate::source::Taps;
 
+/// How long the thread that follows them may outlast the run, with all that the taps hold.
+const LINGER_MS: u16 = 500;
+
 pub(super) struct Running {
     /// The processes that were named.
     named: BTreeMap<u32, PidFd>,
@@ -70,7 +73,7 @@ impl Running {
         on_end: oneshot::Sender<Option<ExitStatus>>,
     ) -> Result<(), Error> {
         let follow = move || {
-            while self.wait() {
+            while self.wait() && !taps.is_stopped() {
                 for (began, task) in self.news() {
                     if began {
                         self.began(task, &taps);
@@ -91,7 +94,7 @@ impl Running {
         let mut descriptors =
             Vec::from_iter(descriptors.map(|fd| PollFd::new(fd, PollFlags::POLLIN)));
         // An interruption only costs a turn.
-        let _ = poll(&mut descriptors, PollTimeout::NONE);
+        let _ = poll(&mut descriptors, PollTimeout::from(LINGER_MS));
         let mut ended =
             Vec::from_iter(descriptors.iter().map(|fd| fd.any() == Some(true))).into_iter();
         self.named.retain(|_, _| ended.next() != Some(true));
