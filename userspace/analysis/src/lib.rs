@@ -32,7 +32,6 @@ pub mod export;
 mod filter;
 mod histogram;
 mod instructions;
-pub mod json;
 mod mappings;
 mod objects;
 mod processes;

@@ -28,6 +28,7 @@ pub mod columns;
 mod format;
 mod json;
 mod layout;
+pub mod members;
 mod scalar;
 mod text;
 

@@ -4,8 +4,8 @@ use adit_perfdata::{Event, FieldReader, Value};
 use adit_value::{Format, Json, Name};
 
 use super::Stored;
-use crate::json::{integer, list, number, pointer};
 use crate::trace::Payload;
+use adit_value::members::{integer, list, number, pointer};
 
 /// Writes the values in the samples of one event.
 pub struct Values {

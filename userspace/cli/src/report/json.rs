@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 
-use adit_analysis::json::{list, pointer};
 use adit_analysis::report::{Bough, Column, Fact, Graphs, Key, Metric, Report, Row, Table, Value};
 use adit_value::columns::decimal;
+use adit_value::members::{list, pointer};
 use adit_value::{Format, Json};
 
 use super::{Args, in_order};

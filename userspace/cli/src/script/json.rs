@@ -4,12 +4,12 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use adit_analysis::json::{integer, list, number, pointer, string};
 use adit_analysis::trace::TraceError;
 use adit_analysis::{Frame, Objects, Place, Step, disassemble};
 use adit_perfdata::{Branch, DataSource, Kind, Registers};
 use adit_pt::Flags;
 use adit_symbols::Location;
+use adit_value::members::{integer, list, number, pointer, string};
 use adit_value::{Format, Json, columns, write_integer};
 use foldhash::HashMap;
 use serde_json::json;

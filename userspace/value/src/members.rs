@@ -1,6 +1,6 @@
 //! Writes the parts of JSON that hot paths put together by hand.
 
-use adit_value::{Format, Json, columns, write_integer};
+use crate::{Format, Json, columns, write_integer};
 
 /// Writes `items` with commas between them, after `open` and before `close`.
 #[inline]
