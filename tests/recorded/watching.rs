@@ -96,6 +96,9 @@ fn one_key_traces_the_variables_of_a_hot_line_in_bursts_and_leaving_detaches() {
     assert!(rounds.len() > 5 && rounds.is_sorted_by(|a, b| a < b), "{screen}");
     assert_eq!(Vec::from_iter(rounds.iter().map(|round| 3 * round)), triples, "{screen}");
 
+    tmux.keys("i")
+        .wait_until(|screen| screen.contains("at weigh+0x") && screen.contains("in bursts"));
+    tmux.keys("q").wait_for("(frozen)");
     assert!(has_probes(tmux.pid()));
     tmux.keys("q").wait_for("weight = sum");
     wait_until("the probe is gone", || !has_probes(tmux.pid()));

@@ -178,6 +178,9 @@ impl Canvas<'_> {
         }
         if tracer.hits.is_empty() && matches!(tracer.phase, Phase::Tracing) {
             put(self.buf, area, 1, 1, "Waiting for the line to be run.", self.theme.dim);
+            let hint =
+                "The head of a loop runs once for all its turns. `i` traces the instruction.";
+            put(self.buf, area, 1, 2, hint, self.theme.dim);
         }
     }
 

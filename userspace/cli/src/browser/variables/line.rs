@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use adit_analysis::{Objects, Place};
 use adit_probe::Probe;
 use adit_probe::inspect::{self, Variable};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::browser::theme::width;
 
@@ -28,9 +28,23 @@ pub(super) struct Line {
 impl Line {
     /// Line `number` of `file`, as it is at or before the instruction at `place`.
     pub(super) fn at(objects: &Objects, place: Place, file: &Path, number: u64) -> Result<Self> {
-        let (image, address) = objects.code(place).context("this code has no debug information")?;
-        let (binary, text) = (image.share(), format!("{}:{number}", spelling(file)));
         let name = format!("{}:{number}", file.file_name().unwrap_or_default().display());
+        Self::of(objects, place, name, &format!("{}:{number}", spelling(file)))
+    }
+
+    /// Only the instruction at `place`. In the head of a loop it may run at each turn.
+    pub(super) fn of_instruction(objects: &Objects, place: Place) -> Result<Self> {
+        let function = objects.function(place).context("this code is in no function")?;
+        let name = format!("{}+{:#x}", function.name, place.offset - function.start);
+        let line = Self::of(objects, place, name.clone(), &name)?;
+        ensure!(line.sites == 1, "cannot probe {name}: several functions have that name");
+        Ok(line)
+    }
+
+    /// What the probe `text` names, where that is nearest to `place`.
+    fn of(objects: &Objects, place: Place, name: String, text: &str) -> Result<Self> {
+        let (image, address) = objects.code(place).context("this code has no debug information")?;
+        let binary = image.share();
         let sites = inspect::variables(&[binary], &text.parse::<Probe>()?, None, false)
             .with_context(|| format!("cannot probe {name}"))?;
         let count = sites.len();

@@ -8,7 +8,7 @@ use std::any::Any;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use adit_analysis::Place;
+use adit_analysis::{Objects, Place};
 use anyhow::{Context, Result};
 use foldhash::HashMap;
 use ratatui::buffer::Buffer;
@@ -22,11 +22,14 @@ use crate::top::Top;
 const KEYS: &[Binding] = &[
     bind("↑↓", "variable", "Choose a variable, and bring its column into view"),
     bind("f", "", "Keep these hits on the screen, or show new ones again"),
+    bind("i", "instruction", "Trace only the chosen instruction, such as the test of a loop"),
     bind("q", "detach", "Stop tracing, and go back"),
 ];
 
 struct Variables {
     line: Line,
+    /// The instruction that was chosen.
+    place: Place,
     command: Vec<String>,
     /// Or why it is not traced.
     tracer: Result<Tracer, &'static str>,
@@ -36,10 +39,18 @@ struct Variables {
 
 /// Shows those of line `number` of `file`, which the instruction at `place` belongs to.
 pub(super) fn open(shell: &mut Shell, place: Place, file: PathBuf, number: u64) {
+    open_with(shell, place, move |objects| Line::at(objects, place, &file, number));
+}
+
+fn open_with(
+    shell: &mut Shell,
+    place: Place,
+    find: impl FnOnce(&Objects) -> Result<Line> + Send + 'static,
+) {
     let profile = Arc::clone(shell.scene.snapshot.profile());
     let is_live = (&*shell.source as &dyn Any).is::<Top>();
     shell.open("Finding the variables", move || {
-        let line = Line::at(profile.objects(), place, &file, number)?;
+        let line = find(profile.objects())?;
         let sampled = place.object.filter(|_| is_live).map(|object| profile.processes_in(object));
         let mut pids = Vec::from_iter(sampled.into_iter().flatten());
         pids.retain(|pid| Path::new(&format!("/proc/{pid}")).exists());
@@ -54,7 +65,7 @@ pub(super) fn open(shell: &mut Shell, place: Place, file: PathBuf, number: u64) 
             }
             Some(binary) => Ok(Tracer::start(pids, binary.clone(), line.probe.clone())?),
         };
-        Ok(Variables { line, command, tracer, cursor: Cursor::default(), is_frozen: false })
+        Ok(Variables { line, place, command, tracer, cursor: Cursor::default(), is_frozen: false })
     });
 }
 
@@ -91,7 +102,12 @@ impl View for Variables {
         draw::all(self, area, buf, theme);
     }
 
-    fn key(&mut self, key: KeyCode, _: &mut Shell) -> Result<bool> {
+    fn key(&mut self, key: KeyCode, shell: &mut Shell) -> Result<bool> {
+        if key == KeyCode::Char('i') && self.tracer.is_ok() {
+            let place = self.place;
+            open_with(shell, place, move |objects| Line::of_instruction(objects, place));
+            return Ok(true);
+        }
         let is_freeze = key == KeyCode::Char('f') && self.tracer.is_ok();
         self.is_frozen ^= is_freeze;
         Ok(is_freeze || self.cursor.key(key, self.line.variables.len()))
