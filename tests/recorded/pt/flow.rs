@@ -49,7 +49,11 @@ fn branches_and_their_times_equal_perfs() {
         let [ours, theirs] = [file.adit(&line), file.perf(&line)];
         // Versions of perf differ in the width of a column.
         let [ours, theirs] = [&ours, &theirs].map(|text| {
-            Vec::from_iter(text.lines().map(|it| Vec::from_iter(it.split_whitespace()).join(" ")))
+            let lines = text.lines().map(|line| Vec::from_iter(line.split_whitespace()));
+            let mut lines = Vec::from_iter(lines);
+            // Either may be first of two threads that have branches at the same time.
+            lines.sort_by_key(|words| words[1]);
+            lines
         });
         assert_same(&ours, &theirs, flags);
     }

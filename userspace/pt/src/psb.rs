@@ -81,12 +81,17 @@ fn by_bytes(earlier: &[u8], later: &[u8]) -> Option<Overlap> {
     let signature = &later[first..later.len().min(first + SIGNATURE)];
     // Any two PSBs begin alike, so one that is cut short shows nothing.
     let tails = psbs(earlier).map(|at| &earlier[at..]);
-    let tails = tails.filter(|tail| stated_time(tail).is_some());
+    let mut tails = tails.filter(|tail| stated_time(tail).is_some()).peekable();
+    let whole = *tails.peek()?;
     let fits = |tail: &&[u8]| {
         let head = &tail[..tail.len().saturating_sub(PADDING).min(signature.len())];
         tail.len() <= later.len() - first + PADDING && signature.starts_with(head)
     };
-    tails.filter(fits).take(TRIES).find_map(|tail| Overlap::after(tail, later, first))
+    let found = tails.filter(fits).take(TRIES).find_map(|tail| Overlap::after(tail, later, first));
+    // A snapshot may reach further back than the sample before it.
+    let head = &whole[..whole.len().saturating_sub(PADDING).min(SIGNATURE)];
+    let mut within = psbs(later).filter(|&at| later[at..].starts_with(head)).take(TRIES);
+    found.or_else(|| within.find_map(|at| Overlap::after(whole, later, at)))
 }
 
 /// Where each PSB of `bytes` is.

@@ -42,6 +42,15 @@ fn a_snapshot_with_nothing_new_has_nothing_to_decode() {
 }
 
 #[test]
+fn a_snapshot_may_have_all_of_the_one_before_and_more_at_both_ends() {
+    let trace = trace();
+    for has_tsc in [false, true] {
+        let found = overlap(&trace[220..390], &trace[..700], has_tsc);
+        assert_eq!(found, Overlap { start: 390, is_continuous: true });
+    }
+}
+
+#[test]
 fn a_packet_that_ends_like_a_psb_does_not_move_it() {
     assert_eq!(find_psb(&Trace::default().near_ip(TIP, 0x8202).psb().psbend().0), Some(3));
 }

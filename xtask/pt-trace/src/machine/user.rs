@@ -89,7 +89,11 @@ impl Machine<'_> {
         ring.snapshots += 1;
         let len = if ring.snapshots % 4 == 0 { window.min(ring.since_psb() - 1) } else { window };
         // Without a TSC, perf finds an overlap by the bytes, and takes a record's padding for some.
-        let len = if has_tsc { len } else { len.min(ring.len()) & !7 };
+        // So a snapshot has whole words, and until the ring is full that would cut off its first PSB.
+        if !has_tsc && ring.len() < window {
+            return;
+        }
+        let len = if has_tsc { len } else { len & !7 };
         let bytes = ring.keep_last(len);
         self.note(What::Copied(bytes));
     }

@@ -38,7 +38,8 @@ impl Axis {
 
 /// Writes all of `timeline`, which is of what `title` says.
 pub fn write(timeline: &Timeline, title: &str, out: &mut dyn Write) -> io::Result<()> {
-    let (mut shared, axis) = (Shared::new(timeline), Axis(timeline.start()));
+    let [start, end] = timeline.extent();
+    let (mut shared, axis) = (Shared::new(timeline), Axis(start));
     let mut markers = Markers::new(timeline, axis, shared.string("Calls".into()));
     let main = timeline.ticks.iter().map(|tick| tick.event).min().unwrap_or(0);
     let tracks = 0..timeline.tracks.len() as u32;
@@ -65,7 +66,10 @@ pub fn write(timeline: &Timeline, title: &str, out: &mut dyn Write) -> io::Resul
         out.write_all(b"}")?;
     }
     out.write_all(br#"],"meta":"#)?;
-    Json::write(&meta(title, interval(timeline, main), markers.schemas()), &mut *out)?;
+    Json::write(
+        &meta(title, axis.at(end), interval(timeline, main), markers.schemas()),
+        &mut *out,
+    )?;
     shared.write(out)?;
     out.write_all(b"}\n")
 }
@@ -99,12 +103,14 @@ fn interval(timeline: &Timeline, event: u32) -> Option<f64> {
     (*period > 0).then(|| *period as f64 / 1e6)
 }
 
-fn meta(title: &str, interval: Option<f64>, schemas: Vec<Value>) -> Value {
+/// Without an `end`, the viewer would hide the markers before the first sample and after the last.
+fn meta(title: &str, end: f64, interval: Option<f64>, schemas: Vec<Value>) -> Value {
     let category =
         |(name, colour)| json!({"name": name, "color": colour, "subcategories": ["Other"]});
     json!({
         "preprocessedProfileVersion": VERSION, "version": 33, "product": title, "importedFrom": "adit",
         "interval": interval.unwrap_or(1.0), "startTime": 0, "processType": 0, "stackwalk": 1,
+        "profilingStartTime": 0, "profilingEndTime": end + interval.unwrap_or(1e-6),
         "symbolicated": true, "usesOnlyOneStackType": true, "sourceCodeIsNotOnSearchfox": true,
         "categories": CATEGORIES.map(category), "markerSchema": schemas,
     })

@@ -152,11 +152,12 @@ impl Timeline {
         self.tracks.is_empty()
     }
 
-    /// The time of the first thing in it.
-    pub(super) fn start(&self) -> u64 {
+    /// The times of the first and of the last thing in it.
+    pub(super) fn extent(&self) -> [u64; 2] {
         let lists = self.tracks.values().flat_map(|it| it.lanes.iter().chain([&it.instants]));
-        let starts = lists.flatten().map(|span| span.start);
-        starts.chain(self.ticks.iter().map(|tick| tick.time)).min().unwrap_or(0)
+        let spans = lists.flatten().map(|span| [span.start, span.end]);
+        let all = spans.chain(self.ticks.iter().map(|tick| [tick.time; 2]));
+        all.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or_default()
     }
 
     /// That of its first thread if that is here, or else of `track`.
