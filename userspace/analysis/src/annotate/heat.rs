@@ -12,11 +12,13 @@ use crate::replay::{Batch, Outcome, Replay, Worker};
 use crate::report::Weight;
 use crate::{Filter, Objects, Place};
 
+type Sum = ((Place, usize), Weight);
+
 /// How much of each event is at each place.
 #[derive(Clone, Debug, Default)]
 pub struct Heat {
-    /// By place, and then by the index of the event.
-    sums: BTreeMap<(Place, usize), Weight>,
+    /// In order of place, and then of the index of the event. No two have the same.
+    sums: Vec<Sum>,
     totals: Vec<Weight>,
 }
 
@@ -53,9 +55,9 @@ impl Heat {
         filter: &Filter,
     ) -> Vec<Sampled<'a>> {
         let sums = Vec::from_iter(self.sums.iter().filter(|((_, it), _)| events.contains(it)));
-        let of_object = |sums: &[(&(Place, usize), &Weight)]| {
+        let of_object = |sums: &[&Sum]| {
             let mut found = BTreeMap::new();
-            for &(&(place, event), &weight) in sums {
+            for &&((place, event), weight) in sums {
                 let is_allowed = filter.allows_place(objects, place);
                 if let Some(function) = is_allowed.then(|| objects.function(place)).flatten() {
                     let new = Sampled { name: function.name, place, weight: Weight::default() };
@@ -85,7 +87,8 @@ impl Heat {
         len: u64,
     ) -> impl Iterator<Item = (Place, usize, Weight)> {
         let end = Place { offset: start.offset.saturating_add(len), ..start };
-        self.sums.range((start, 0)..(end, 0)).map(|(&(place, event), &sum)| (place, event, sum))
+        let [first, last] = [start, end].map(|at| self.sums.partition_point(|sum| sum.0.0 < at));
+        self.sums[first..last].iter().map(|&((place, event), sum)| (place, event, sum))
     }
 }
 
@@ -94,10 +97,12 @@ impl FromIterator<(usize, Place, Weight)> for Heat {
     fn from_iter<I: IntoIterator<Item = (usize, Place, Weight)>>(samples: I) -> Self {
         let mut heat = Self::default();
         for (event, place, weight) in samples {
-            heat.sums.entry((place, event)).or_default().add(weight);
+            heat.sums.push(((place, event), weight));
             heat.totals.resize(heat.totals.len().max(event + 1), Weight::default());
             heat.totals[event].add(weight);
         }
+        heat.sums.par_sort_unstable_by_key(|&(key, _)| key);
+        heat.sums.dedup_by(|next, kept| (next.0 == kept.0).then(|| kept.1.add(next.1)).is_some());
         heat
     }
 }
