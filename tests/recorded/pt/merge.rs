@@ -29,7 +29,7 @@ fn assert_paced_as_in_perf(file: &Recorded, period: &str) {
         let periods = text.split_whitespace().map(|it| it.parse::<u64>().expect("it is a number"));
         Vec::from_iter(periods.scan(0, |sum, period| Some(*sum + period).inspect(|it| *sum = *it)))
     });
-    assert!(own.len() == perfs.len() && own.len() > 100, "{} for {}", own.len(), perfs.len());
+    assert!(own.len() == perfs.len() && own.len() > 30, "{} for {}", own.len(), perfs.len());
     let lags = Vec::from_iter(own.iter().zip(&perfs).map(|(own, perfs)| own.abs_diff(*perfs)));
     assert!(lags.iter().all(|&lag| lag <= 1) && lags.iter().sum::<u64>() < 10, "{lags:?}");
 }

@@ -127,7 +127,8 @@ fn report_has_perfs_rows() {
 #[test]
 fn a_trace_is_decoded_unless_that_is_refused() {
     require!("valgrind");
-    let file = traced(&SORT, "");
+    // One run may end within `report`'s first period.
+    let file = traced(&SORT, "--repeat 5");
     assert!(file.adit("report").contains("of event 'instructions:u'"));
     assert_eq!(file.adit("script --no-itrace"), "");
     assert!(file.run("report --no-itrace").stderr.contains("no samples"));
