@@ -24,6 +24,7 @@ pub enum Trigger {
 pub struct Switching {
     trigger: Option<Trigger>,
     signals: Option<Listener>,
+    was_signalled: bool,
     max_files: Option<usize>,
     report: Box<dyn Fn(&Path)>,
     began: Instant,
@@ -42,6 +43,7 @@ impl Switching {
         Self {
             trigger,
             signals,
+            was_signalled: false,
             max_files,
             report,
             began: Instant::now(),
@@ -52,7 +54,11 @@ impl Switching {
     /// Whether a file that has `len` bytes of samples and the like is to end now.
     pub(super) fn is_due(&mut self, len: u64) -> bool {
         self.trigger.is_some_and(|trigger| match trigger {
-            Trigger::Signal => self.signals.as_mut().is_some_and(Listener::is_signalled),
+            // The rings are read once more first, so that a snapshot for the same signal is in this file.
+            Trigger::Signal => {
+                let is_signalled = self.signals.as_mut().is_some_and(Listener::is_signalled);
+                std::mem::replace(&mut self.was_signalled, is_signalled)
+            }
             Trigger::Size(most) => len >= most,
             Trigger::Time(most) => self.began.elapsed() >= most,
         })
