@@ -37,4 +37,9 @@ void mangled(void) { zeroed[2]++; }
 
 __asm__(".text; .globl sizeless; .type sizeless, %function; sizeless: nop; nop; nop; ret");
 
+#ifdef __x86_64__
+__asm__(".text; .type doomed, %function; doomed: nop; call strong; .size doomed, . - doomed;"
+        ".type innocent, %function; innocent: ret; .size innocent, . - innocent");
+#endif
+
 int main(int argc, char **argv) { return PRICE(argc) + (long)malloc(argc); }

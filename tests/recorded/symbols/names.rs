@@ -81,6 +81,28 @@ fn a_chain_has_the_inlined_calls_and_their_lines() {
 }
 
 #[test]
+fn a_caller_is_named_by_its_call_and_not_by_what_follows_it() {
+    require!();
+    let built = Built::named(&[]);
+    let mut made = Synthetic::new([event("cycles", SampleType::CALLCHAIN)]);
+    built.map(made.process(7, "named"));
+    // Just before an inlined function, just after it, past a last call, and at a start after none.
+    let inlined = built.at("in_round_up");
+    let callers = [inlined, inlined + 1, built.at("innocent"), built.at("strong")];
+    let file = made.stack(&[&[built.at("main")], &callers[..]].concat()).save();
+
+    let expected = ["main", "price", "round_up", "tax", "price", "doomed", "strong"];
+    let names = file.names("sym");
+    assert_eq!(Vec::from_iter(names.iter().filter_map(|it| it.split(' ').next())), expected);
+    assert_eq!(file.names("sym,symoff")[5], "doomed+0x6");
+    let stack = &file.json("script")[0]["stack"];
+    assert_eq!([0, 1, 2, 3, 4, 5, 6].map(|at| &stack[at]["function"]), expected);
+    assert_eq!(stack[2]["line"], line_number("named.c", "round_up"));
+    let folded = file.adit("report --stdio --no-children -s comm -g folded,0,callee,count");
+    assert!(folded.replace(" (inlined)", "").contains(&expected.join(";")), "{folded}");
+}
+
+#[test]
 fn the_vdso_has_names_only_if_the_recording_is_of_this_kernel() {
     require!();
     let copy = Recorded::new();

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use crate::mappings::Nearby;
 use crate::processes::{Machine, Space};
-use crate::{ObjectId, Objects, Place};
+use crate::{ObjectId, Objects, Place, Site};
 
 /// A thread and its machine, as they were at one moment. A copy is cheap.
 #[derive(Clone, Debug)]
@@ -34,6 +34,8 @@ pub struct Step {
     pub mode: Mode,
     /// What it is in.
     pub place: Place,
+    /// Whether it is where a call returns to.
+    pub is_return: bool,
 }
 
 /// Numbers the states of address spaces, so that what is found at an address can be kept under
@@ -130,6 +132,13 @@ impl Step {
         found: Option<(ObjectId, FileOffset)>,
     ) -> Self {
         let offset = found.map_or(address.0, |(_, offset)| offset.0);
-        Self { address, mode, place: Place { object: found.map(|(object, _)| object), offset } }
+        let place = Place { object: found.map(|(object, _)| object), offset };
+        Self { address, mode, place, is_return: false }
+    }
+
+    /// What it has in common with the same step of other processes.
+    #[inline]
+    pub fn site(self) -> Site {
+        Site { place: self.place, mode: self.mode, is_return: self.is_return }
     }
 }

@@ -26,8 +26,7 @@ mod timeline;
 mod tree;
 
 pub use self::colour::Rgb;
-pub use self::frames::Detail;
-pub(crate) use self::frames::{Frame, Location, Object, Site, resolve};
+pub(crate) use self::frames::{Frame, Location, Object, resolve};
 pub use self::paths::{Folding, Function, Kind, Paths};
 pub use self::profile::{Measure, Profile};
 pub(crate) use self::profile::{Owner, Sum};

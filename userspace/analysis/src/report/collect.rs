@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use adit_perfdata::{Branch, Error, Event, Header, Mode, RuntimeAddress, Sample, Template};
+use adit_perfdata::{Branch, Error, Event, Header, RuntimeAddress, Sample, Template};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -12,7 +12,7 @@ use super::key::{Key, Subject, Unit};
 use super::{Counts, Query, Weight};
 use crate::replay::{Batch, Worker};
 use crate::slices::Slices;
-use crate::{Objects, Place, Step, Thread, Walker};
+use crate::{Objects, Site, Step, Thread, Walker};
 
 /// What one worker has seen. Its numbers for things are its own.
 #[derive(Default)]
@@ -36,12 +36,6 @@ pub(super) struct Collection {
     pub(super) branching_samples: Vec<u64>,
     /// The latest name of each thread, and when it had that.
     pub(super) names: HashMap<u32, (u64, Arc<[u8]>)>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Site {
-    pub(super) place: Place,
-    pub(super) mode: Mode,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -220,13 +214,9 @@ impl Worker for Collector<'_> {
 
 impl Collection {
     #[inline]
-    pub(super) fn site(
-        &mut self,
-        Step { address, mode, place }: Step,
-        ids: &mut HashMap<Site, u32>,
-    ) -> u32 {
-        *ids.entry(Site { place, mode }).or_insert_with_key(|&site| {
-            self.sites.push((site, address));
+    pub(super) fn site(&mut self, step: Step, ids: &mut HashMap<Site, u32>) -> u32 {
+        *ids.entry(step.site()).or_insert_with_key(|&site| {
+            self.sites.push((site, step.address));
             self.sites.len() as u32 - 1
         })
     }

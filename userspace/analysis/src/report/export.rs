@@ -9,9 +9,9 @@ use rayon::slice::ParallelSliceMut;
 
 use super::collect::{Alike, Collection, NONE};
 use super::{Column, Heading, Key, Layout, Profile, Query};
-use crate::export::{self, Detail, Measure, Owner, Site, Sum};
+use crate::export::{self, Measure, Owner, Sum};
 use crate::replay::{Outcome, Replay};
-use crate::{Filter, Place, cores};
+use crate::{Detail, Filter, Place, Site, cores};
 
 /// The keys that samples are told apart by, and their labels. A flame graph has only the first.
 const LABELS: [(Key, &str); 4] =
@@ -58,26 +58,21 @@ impl Profile {
             let owner_of = Vec::from_iter(part.contexts.iter().map(owner));
             let seen = cores::map(&part.sites, |&(site, _)| {
                 let place = if detail.lines { site.place } else { self.coarse(site.place) };
-                (place, site.mode, self.query.filter.allows_place(&self.objects, site.place))
+                (Site { place, ..site }, self.query.filter.allows_place(&self.objects, site.place))
             });
-            // By the worker's own number for a place, and whether that is returned to.
-            let mut known = vec![[None; 2]; part.sites.len()];
-            let shown = part.tallies.iter().filter(|(alike, _)| seen[alike.site as usize].2);
+            // By the worker's own number for a site.
+            let mut known = vec![None; part.sites.len()];
+            let shown = part.tallies.iter().filter(|(alike, _)| seen[alike.site as usize].1);
             let mut shown = Vec::from_iter(shown);
             shown.par_sort_unstable_by_key(|(alike, _)| alike.stack);
             for (&Alike { event, context, site, stack: chain }, &weight) in shown {
                 let own = [site];
                 let chain =
                     Some(part.stacks.get(chain)).filter(|it| !it.is_empty()).unwrap_or(&own);
-                let steps = chain.iter().map(|&at| seen[at as usize]);
-                let steps = steps.map(|(place, mode, _)| (place, mode));
-                let number = |(site, &at): (Site, &u32)| {
-                    *known[at as usize][usize::from(site.is_return)]
-                        .get_or_insert_with(|| sites.insert_full(site).0 as u32)
-                };
-                let steps = Site::of_stack(&header.events[event as usize], steps);
                 stack.clear();
-                stack.extend(steps.zip(chain).map(number));
+                stack.extend(chain.iter().map(|&at| at as usize).map(|at| {
+                    *known[at].get_or_insert_with(|| sites.insert_full(seen[at].0).0 as u32)
+                }));
                 let (owner, stack) = (owner_of[context as usize], profile.stacks.add(&stack));
                 profile.sums.push(Sum { measure: event, owner, stack, weight });
             }

@@ -9,11 +9,12 @@ use std::sync::Arc;
 use adit_perfdata::{Error, Mode};
 use foldhash::HashMap;
 
-use super::collect::{Alike, Collection, Collector, NONE, Site};
+use super::collect::{Alike, Collection, Collector, NONE};
 use super::key::{Key, Subject};
 use super::{Counts, Profile, Query, Weight};
 use crate::replay::{Batch, Gaps, Outcome, Replay, Worker};
 use crate::{ObjectId, Objects};
+use crate::{Site, Step};
 
 /// Each time that it fades, one in this many samples goes, as in perf.
 const FADING: u64 = 8;
@@ -164,8 +165,8 @@ impl Gatherer<'_> {
     }
 
     fn site(&mut self, from: &Collection, old: u32) -> u32 {
-        let (Site { place, mode }, address) = from.sites[old as usize];
-        self.into.site(crate::Step { address, mode, place }, &mut self.site_ids)
+        let (Site { place, mode, is_return }, address) = from.sites[old as usize];
+        self.into.site(Step { address, mode, place, is_return }, &mut self.site_ids)
     }
 
     fn context(&mut self, from: &Collection, old: u32) -> u32 {

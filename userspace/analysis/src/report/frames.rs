@@ -7,10 +7,9 @@ use std::path::PathBuf;
 use adit_perfdata::RuntimeAddress;
 use adit_symbols::Location;
 
-use super::collect::Site;
 use super::key::{Aspect, Key};
 use super::{CallKey, Query, Value};
-use crate::{Function, Objects, cores};
+use crate::{Function, Objects, Site, cores};
 
 const CACHE_LINE: u64 = 64;
 
@@ -53,7 +52,8 @@ pub(super) fn resolve<'a>(
         || query.hide_unresolved
         || aspects.iter().any(|&it| it != Aspect::Object);
     let look_up = |&(site, is_on_stack): &(Site, bool)| {
-        let function = needs_symbols.then(|| objects.function(site.place)).flatten();
+        let place = site.instruction(objects);
+        let function = needs_symbols.then(|| objects.function(place)).flatten();
         let has_inlines = is_on_stack && query.inline && function.is_some();
         let name = if query.is_verbose { Objects::long_name } else { Objects::short_name };
         Resolved {
@@ -67,8 +67,8 @@ pub(super) fn resolve<'a>(
             } else {
                 0
             },
-            locations: if needs_lines { objects.locate(site.place).into() } else { Box::default() },
-            inlined: if has_inlines { objects.inlined(site.place).into() } else { Box::default() },
+            locations: if needs_lines { objects.locate(place).into() } else { Box::default() },
+            inlined: if has_inlines { objects.inlined(place).into() } else { Box::default() },
         }
     };
     // Opening an object takes the longest, and whoever else wants it waits. So each core opens others.

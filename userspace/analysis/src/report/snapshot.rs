@@ -74,6 +74,10 @@ impl Snapshot {
                     None => objects.inlined(place).iter().any(|inlined| inlined == name),
                 })
         };
-        parts.iter().flat_map(|part| &part.sites).map(|(site, _)| site.place).find(is_meant)
+        parts
+            .iter()
+            .flat_map(|part| &part.sites)
+            .map(|(site, _)| site.instruction(objects))
+            .find(is_meant)
     }
 }

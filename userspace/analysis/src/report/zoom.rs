@@ -2,9 +2,9 @@
 
 use adit_perfdata::Mode;
 
-use super::collect::{Collection, Site};
+use super::collect::Collection;
 use super::key::{Aspect, Key, Subject};
-use crate::Objects;
+use crate::{Objects, Site};
 
 /// What the rows of a report must be within. A zoom into code keeps each of its rows as it was, with
 /// what that called elsewhere.
@@ -31,7 +31,7 @@ impl Zoom {
         }
     }
 
-    pub(super) fn has_site(&self, objects: &Objects, Site { place, mode }: Site) -> bool {
+    pub(super) fn has_site(&self, objects: &Objects, Site { place, mode, .. }: Site) -> bool {
         match self {
             Self::Kernel => mode == Mode::Kernel,
             Self::Object(Some(name)) => objects.is_in(place, name),

@@ -40,7 +40,8 @@ impl Walker {
                 let link = RuntimeAddress(link & UNSIGNED);
                 let is_missing = self.return_address(steps[user].place)? != ReturnAddress::Saved
                     && steps.get(user + 1).is_none_or(|next| next.address != link);
-                is_missing.then(|| steps.insert(user + 1, finder.find(Mode::User, link)))
+                let caller = Step { is_return: true, ..finder.find(Mode::User, link) };
+                is_missing.then(|| steps.insert(user + 1, caller))
             }
             _ => None,
         }

@@ -68,9 +68,11 @@ impl Walker {
     ) {
         steps.clear();
         let (mut finder, chain) = (thread.finder(), sample.stacks.chain.addresses(sample.mode));
-        chain
-            .take(self.max_stack[0])
-            .for_each(|(mode, address)| steps.push(finder.find(mode, address)));
+        let mut callee = None;
+        chain.take(self.max_stack[0]).for_each(|(mode, address)| {
+            let is_return = callee.replace(mode) == Some(mode);
+            steps.push(Step { is_return, ..finder.find(mode, address) });
+        });
         // The kernel has followed a frame pointer that was none. perf gives up such a chain whole.
         if sample.stacks.chain.is_corrupt() {
             steps.clear();

@@ -6,7 +6,8 @@ use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use adit_analysis::export::{Detail, Profile, folded};
+use adit_analysis::Detail;
+use adit_analysis::export::{Profile, folded};
 use adit_analysis::trace::Itrace;
 use adit_perfdata::{Error, Recording};
 use anyhow::{Context, Result, anyhow, ensure};

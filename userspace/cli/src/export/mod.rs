@@ -9,7 +9,7 @@ mod timeline;
 use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
-use adit_analysis::export::Detail;
+use adit_analysis::Detail;
 use anyhow::{Result, ensure};
 
 pub(crate) use self::args::{Args, Format, Look};

@@ -2,8 +2,9 @@
 
 use std::mem::ManuallyDrop;
 
+use adit_analysis::Detail;
 use adit_analysis::calls;
-use adit_analysis::export::{Detail, Timeline, firefox, perfetto};
+use adit_analysis::export::{Timeline, firefox, perfetto};
 use adit_analysis::trace::Itrace;
 use adit_perfdata::{Recording, SampleType};
 use anyhow::{Result, ensure};

@@ -6,10 +6,9 @@ use std::path::Path;
 
 use adit_analysis::live::Frame;
 use adit_analysis::trace::TraceError;
-use adit_analysis::{Objects, Place, Step, disassemble};
+use adit_analysis::{Detail, Objects, Site, Step, disassemble};
 use adit_perfdata::{Branch, DataSource, Kind, Registers};
 use adit_pt::Flags;
-use adit_symbols::Location;
 use adit_value::members::{integer, list, number, pointer, string};
 use adit_value::{Format, Json, columns, write_integer};
 use foldhash::HashMap;
@@ -25,8 +24,8 @@ use crate::{frames, words};
 pub(super) struct JsonPrinter<'a> {
     objects: &'a Objects,
     options: &'a Stacks,
-    /// The frames of each place, each after a comma, and whether `--stop-bt` names the last.
-    frames: HashMap<Place, (Box<[u8]>, bool)>,
+    /// The frames of each site, each after a comma, and whether `--stop-bt` names the last.
+    frames: HashMap<Site, (Box<[u8]>, bool)>,
     sources: HashMap<u64, String>,
 }
 
@@ -149,7 +148,8 @@ impl<'a> JsonPrinter<'a> {
     fn stack(&mut self, open: &str, steps: &[Step], out: &mut Vec<u8>) {
         let Self { objects, options, .. } = *self;
         out.extend_from_slice(open.as_bytes());
-        for (index, &Step { place, .. }) in steps.iter().enumerate() {
+        for (index, step) in steps.iter().enumerate() {
+            let site @ Site { place, .. } = step.site();
             let skipped = usize::from(index == 0);
             // A walk that has lost its way finds any number of these, so they are not kept.
             if place.object.is_none() {
@@ -158,7 +158,7 @@ impl<'a> JsonPrinter<'a> {
                 continue;
             }
             let (text, is_last) =
-                self.frames.entry(place).or_insert_with(|| frames_at(place, objects, options));
+                self.frames.entry(site).or_insert_with(|| frames_at(site, objects, options));
             out.extend_from_slice(&text[skipped..]);
             if *is_last {
                 break;
@@ -168,13 +168,9 @@ impl<'a> JsonPrinter<'a> {
     }
 }
 
-fn frames_at(place: Place, objects: &Objects, options: &Stacks) -> (Box<[u8]>, bool) {
-    let mut locations = objects.locate(place);
-    let line = locations.pop().and_then(|own| own.line);
-    locations.retain(|_| !options.no_inline);
-    let function = objects.function(place).map(|function| function.name.to_owned());
-    locations.push(Location { function, line, is_inlined: false });
-
+fn frames_at(site: Site, objects: &Objects, options: &Stacks) -> (Box<[u8]>, bool) {
+    let (place, detail) = (site.place, Detail { inlines: !options.no_inline, lines: true });
+    let locations = objects.frames(site.instruction(objects), detail);
     let binary = place.object.map(|id| Path::new(OsStr::from_bytes(objects.long_name(id))).into());
     let mut frame = Frame { binary, address: Some(objects.address(place)), ..Frame::default() };
     let mut text = Vec::new();

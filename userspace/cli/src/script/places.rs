@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use adit_analysis::{Function, Objects, Place, Step};
+use adit_analysis::{Detail, Function, Objects, Place, Site, Step};
 use adit_symbols::Location;
 use adit_value::{columns, write_integer};
 use foldhash::HashMap;
@@ -18,7 +18,7 @@ const MAX_LABELS: usize = 1 << 18;
 
 pub(super) struct Places<'a> {
     names: Names<'a>,
-    calls: HashMap<(Place, Fields), Call>,
+    calls: HashMap<(Site, Fields), Call>,
     labels: HashMap<(Place, Fields), Box<[u8]>>,
 }
 
@@ -48,10 +48,10 @@ impl<'a> Places<'a> {
 
     pub(super) fn chain(&mut self, steps: &[Step], fields: Fields, out: &mut Vec<u8>) {
         for step in steps {
-            let (place, address) = (known(step.place), columns::wide_hex(step.address.0));
-            let call = self.calls.entry((place, fields));
-            let call = call.or_insert_with(|| self.names.call(place, fields));
-            let first = out.len() + 1;
+            let site = Site { place: known(step.place), ..step.site() };
+            let call = self.calls.entry((site, fields));
+            let call = call.or_insert_with(|| self.names.call(site, fields));
+            let (first, address) = (out.len() + 1, columns::wide_hex(step.address.0));
             out.extend_from_slice(&call.text);
             out[first..][..BLANK.len()].copy_from_slice(&address);
             for start in &call.starts {
@@ -82,9 +82,11 @@ fn known(place: Place) -> Place {
 }
 
 impl Names<'_> {
-    fn call(self, place: Place, fields: Fields) -> Call {
-        let function = self.objects.function(place);
-        let locations = self.locate(place, fields, !self.options.no_inline);
+    /// Its numbers are those that were recorded, and its names those of the call.
+    fn call(self, site: Site, fields: Fields) -> Call {
+        let (place, instruction) = (site.place, site.instruction(self.objects));
+        let function = self.objects.function(instruction);
+        let locations = self.locate(instruction, fields, !self.options.no_inline);
         let (mut text, mut starts, mut is_last) = (Vec::new(), Vec::new(), false);
         for Location { function: inlined, line, is_inlined } in &locations {
             let name = inlined.as_deref().filter(|_| *is_inlined);
@@ -118,17 +120,14 @@ impl Names<'_> {
 
     /// Never empty. Unless it `has_inlines`, there is one, with the innermost line.
     fn locate(self, place: Place, fields: Fields, has_inlines: bool) -> Vec<Location> {
-        let mut locations = Vec::new();
-        if fields.contains(Fields::SRCLINE) {
-            locations = self.objects.locate(place);
-        } else if has_inlines {
-            let inlined = |name| Location { function: Some(name), line: None, is_inlined: true };
-            locations.extend(self.objects.inlined(place).into_iter().map(inlined));
-            locations.push(Location::default());
+        let lines = fields.contains(Fields::SRCLINE);
+        if !lines && !has_inlines {
+            return vec![Location::default()];
         }
-        if !has_inlines || locations.is_empty() {
-            let line = locations.into_iter().next().and_then(|innermost| innermost.line);
-            locations = vec![Location { line, ..Location::default() }];
+        let mut locations = self.objects.frames(place, Detail { inlines: true, lines });
+        if !has_inlines {
+            locations.truncate(1);
+            locations[0].is_inlined = false;
         }
         locations
     }

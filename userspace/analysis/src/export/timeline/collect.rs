@@ -10,11 +10,10 @@ use indexmap::IndexSet;
 use parking_lot::Mutex;
 
 use super::{Span, Tick, Timeline};
-use crate::export::Site;
 use crate::replay::{Batch, Item, Outcome, Replay, Worker};
 use crate::slices::Slices;
 use crate::typed::Values;
-use crate::{Filter, Objects, Place, Step, Thread, Walker};
+use crate::{Filter, Objects, Place, Site, Step, Thread, Walker};
 
 type Sites = IndexSet<Site, RandomState>;
 
@@ -148,9 +147,8 @@ impl<'a> Collector<'a> {
         if self.steps.is_empty() {
             self.steps.push(item.thread.find(sample.mode, sample.ip));
         }
-        let sites = Site::of_stack(event, self.steps.iter().map(|step| (step.place, step.mode)));
         self.stack.clear();
-        self.stack.extend(sites.map(|site| self.sites.insert_full(site).0 as u32));
+        self.stack.extend(self.steps.iter().map(|it| self.sites.insert_full(it.site()).0 as u32));
         self.stacks.add(&self.stack)
     }
 }

@@ -13,16 +13,17 @@ mod nest;
 use std::ops::Range;
 use std::sync::Arc;
 
+use adit_perfdata::Mode;
 use adit_value::to_printable;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value};
 
-use super::{Detail, Location, Measure, Site, resolve};
+use super::{Location, Measure, resolve};
 use crate::calls::{self, Call, Edge, Ending};
 use crate::replay::{Outcome, Replay};
 use crate::slices::Slices;
-use crate::{Filter, Place};
+use crate::{Detail, Filter, Place, Site};
 
 /// What every format with a time axis is written from. Times are the recording's nanoseconds.
 #[derive(Default)]
@@ -129,7 +130,7 @@ impl Timeline {
         };
         calls::follow(replay, filter, Some(calls::Timeline { min_duration, max_depth, sink }))?;
 
-        let site = |place| Site { place, is_kernel: false, is_return: false };
+        let site = |place| Site { place, mode: Mode::User, is_return: false };
         let sites = Vec::from_iter(functions.into_iter().map(site));
         let starts = resolve(&sites, &objects, Detail { inlines: false, lines: false });
         let names = Vec::from_iter(starts.iter().map(|start| match &start.frames[0].function {
