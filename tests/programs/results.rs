@@ -49,6 +49,41 @@ results! { n;
     nothing -> () = drop(black_box(n));
 }
 
+#[repr(C)] struct Two { a: u32, b: u32 }
+#[repr(C)] struct Trio { a: u32, b: u32, c: u32 }
+#[repr(C)] struct Scaled { a: f32, b: u32 }
+#[repr(u32)] enum Either { Left(u32), Right(u32) }
+
+/// Each in both conventions, called directly and only through a pointer.
+macro_rules! conventions {
+    ($n:ident; $($name:ident -> $type:ty = $value:expr;)*) => {
+        mod c { use super::*; $(#[inline(never)] pub extern "C" fn $name($n: u32) -> $type { $value })* }
+        mod c_pointer { use super::*; $(pub extern "C" fn $name($n: u32) -> $type { black_box(1); $value })* }
+        mod rust { use super::*; $(#[inline(never)] pub fn $name($n: u32) -> $type { black_box(2); $value })* }
+        mod rust_pointer { use super::*; $(pub fn $name($n: u32) -> $type { black_box(3); $value })* }
+
+        fn in_each_convention(n: u32) {
+            $(black_box(c::$name(black_box(n)));
+              black_box(black_box(c_pointer::$name as extern "C" fn(u32) -> $type)(n));
+              black_box(rust::$name(black_box(n)));
+              black_box(black_box(rust_pointer::$name as fn(u32) -> $type)(n));)*
+        }
+    };
+}
+
+conventions! { n;
+    two -> Two = Two { a: n + 1, b: n + 2 };
+    trio -> Trio = Trio { a: n + 1, b: n + 2, c: n + 3 };
+    scaled -> Scaled = Scaled { a: n as f32 / 10.0, b: n + 2 };
+    either -> Either = if n == 0 { Either::Left(1) } else { Either::Right(n + 4) };
+    called -> Trio = Trio { c: n + 3, a: n.to_string().len() as u32, b: 2 };
+}
+
+#[inline(never)]
+fn halved(n: u64) -> (u64, u64) {
+    (black_box(n) + 1, black_box(n) + 2)
+}
+
 #[inline(never)]
 fn handle(n: u32) -> u32 {
     let text = black_box(n.to_string());
@@ -58,6 +93,8 @@ fn handle(n: u32) -> u32 {
 
 fn main() {
     each(5);
+    in_each_convention(5);
+    black_box(halved(black_box(5)).1);
     std::panic::set_hook(Box::new(|_| {}));
     let outcomes = (0..5).map(|n| std::panic::catch_unwind(|| black_box(handle(black_box(n)))));
     assert_eq!(outcomes.filter(Result::is_err).count(), 2);

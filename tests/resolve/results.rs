@@ -133,6 +133,47 @@ fn rust_results_follow_the_layout_of_their_types() {
 }
 
 #[test]
+fn rust_results_are_read_by_the_convention_that_the_code_shows() {
+    require!("rustc");
+    let expected = json!({
+        "two": {"a": 6, "b": 7}, "trio": {"a": 6, "b": 7, "c": 8}, "scaled": {"a": 0.5, "b": 7},
+        "either": {"Right": 9}, "called": {"a": 1, "b": 2, "c": 8},
+    });
+    let unknown = json!({"unavailable": "it is not known how this type is returned"});
+    for program in rust_builds() {
+        for module in ["rust", "rust_pointer"] {
+            assert_results(&program, &format!("results::{module}::"), &expected);
+        }
+        for module in ["c", "c_pointer"] {
+            let names = Vec::from_iter(expected.as_object().unwrap().keys());
+            let probes = names.iter().map(|it| format!("{it}=results::{module}::{it}%return"));
+            let trace = Adit::trace(probes).run(Command::new(&program));
+            for name in names {
+                // Nothing shows that a function leaves a register as it is, if it also works with it.
+                let may_be_unknown = !["trio", "called"].contains(&&**name);
+                let shown = &trace.values(name)[0]["$retval"];
+                let is_right =
+                    agrees(shown, &expected[name]) || may_be_unknown && *shown == unknown;
+                assert!(is_right, "{module}::{name} in {program:?}: {shown}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_pair_of_which_only_half_is_returned_is_unavailable() {
+    require!("rustc");
+    let shown = rust_builds().map(|program| {
+        let trace = Adit::trace(["it=results::halved%return"]).run(Command::new(program));
+        trace.values("it")[0]["$retval"].clone()
+    });
+    assert_eq!(
+        shown,
+        [json!([6, 7]), json!({"unavailable": "optimized out: no caller uses all of it"})]
+    );
+}
+
+#[test]
 fn rust_that_panics_through_the_function_lives() {
     require!("rustc");
     rust_builds().iter().for_each(|program| assert_survives_unwinding(program, "results::handle"));

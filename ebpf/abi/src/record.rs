@@ -85,6 +85,8 @@ pub enum Fault {
     PerCpu,
     /// The record ends before this field.
     Missing,
+    /// The function has not returned it in the way that was expected.
+    Convention,
 }
 
 impl Fault {
@@ -104,16 +106,26 @@ impl Fault {
             Self::TailCall => "it ended in a tail call that could not be followed",
             Self::PerCpu => "a per-CPU variable",
             Self::Missing => "missing from the record",
+            Self::Convention => "it is not known how this type is returned",
         }
     }
 
     fn from_status(status: u8) -> Self {
         use Fault::*;
-        [NullText, NullPointer, BadAddress, NotResident, DivisionByZero, TooLong, PerCpu]
-            .into_iter()
-            .chain([OutOfBounds, EntryUnseen, OtherVariant, OptimizedOut, VectorRegister, TailCall])
-            .find(|&fault| fault as u8 == status)
-            .unwrap_or(Missing)
+        [
+            NullText,
+            NullPointer,
+            BadAddress,
+            NotResident,
+            DivisionByZero,
+            TooLong,
+            PerCpu,
+            Convention,
+        ]
+        .into_iter()
+        .chain([OutOfBounds, EntryUnseen, OtherVariant, OptimizedOut, VectorRegister, TailCall])
+        .find(|&fault| fault as u8 == status)
+        .unwrap_or(Missing)
     }
 }
 

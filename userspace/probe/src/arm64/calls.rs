@@ -85,6 +85,11 @@ impl Callers {
         Self(all)
     }
 
+    /// The direct calls of the function at `entry`, and the jumps to it.
+    pub(crate) fn calls(&self, entry: Address) -> Vec<Address> {
+        self.0.get(&entry).into_iter().flatten().map(|call| call.address).collect()
+    }
+
     /// Whether any caller of the function at `entry` may use what it returns. `None` if it has
     /// callers that cannot be seen.
     ///

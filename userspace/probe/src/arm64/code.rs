@@ -11,7 +11,7 @@ use gimli::{AArch64, Register};
 use super::operands::{Operands, mnemonic};
 use super::{calls, trap};
 use crate::arch::{ARM64_PSTATE, Registers};
-use crate::code::{Callee, Flow, Graph, Hints};
+use crate::code::{Access, Callee, Flow, Graph, Hints};
 use crate::module::Module;
 use crate::site::Placement;
 use crate::term::Term;
@@ -105,6 +105,17 @@ impl Code {
 
     pub(crate) fn callee<'d>(&self, module: &Module<'d>, index: usize) -> Callee<'d> {
         calls::callee(module, self.insns[index])
+    }
+
+    pub(crate) fn access(&self, index: usize, register: Register) -> Access {
+        let Some(Operands { reads, writes, mnemonic }) = Operands::of(self.insns[index]) else {
+            return Access { reads: true, ..Access::default() };
+        };
+        // A store may step its base, and a comparison may be a subtraction.
+        let is_purpose = (writes == [register] || mnemonic == "ldp" && writes.contains(&register))
+            && !mnemonic.starts_with("st")
+            && !["subs", "adds", "ands", "cmp", "cmn", "tst"].contains(&&*mnemonic);
+        Access { reads: reads.contains(&register), writes: writes.contains(&register), is_purpose }
     }
 
     pub(crate) fn is_taken(&self, index: usize) -> Option<Term> {

@@ -5,6 +5,7 @@
 
 mod calls;
 mod graph;
+mod results;
 
 use std::collections::HashSet;
 use std::ops::{Deref, Range};
@@ -14,6 +15,7 @@ use gimli::Register;
 
 pub(crate) use self::calls::{Callee, Reach, Survey};
 pub(crate) use self::graph::{Flow, Graph};
+pub(crate) use self::results::{Access, callers_read};
 use crate::module::Module;
 use crate::plan::Request;
 use crate::site::Placement;
@@ -99,6 +101,10 @@ impl Code {
     /// The addresses that its instructions take, and numbers that may be addresses.
     pub(crate) fn addresses_taken(&self) -> Vec<Address> {
         either!(self, code => code.addresses_taken())
+    }
+
+    fn access(&self, index: usize, register: Register) -> Access {
+        either!(self, code => code.access(index, register))
     }
 
     /// Where the call or jump at `index` goes.

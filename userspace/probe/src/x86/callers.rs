@@ -75,6 +75,11 @@ impl References {
             .for_each(|(entry, referrers)| referrers.is_taken |= entry.0 > u32::MAX.into());
         Self(all)
     }
+
+    /// Where the bytes are those of a direct call of the function at `entry`.
+    pub(crate) fn calls(&self, entry: Address) -> Vec<Address> {
+        self.0.get(&entry).map_or(Vec::new(), |referrers| referrers.calls.clone())
+    }
 }
 
 /// Each address that a call of the function of `scope` can return to, with the function that it is

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::ops::{Deref, Range};
 
 use adit_symbols::{Address, Binary};
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory};
+use iced_x86::{Mnemonic, OpAccess, Register};
 
-use super::effects::number;
+use super::effects::{number, writes};
 use super::switch::Switches;
 use super::trap::Trap;
 use super::{calls, jumps, placement};
-use crate::code::{Callee, Flow, Graph, Hints};
+use crate::code::{Access, Callee, Flow, Graph, Hints};
 use crate::module::Module;
 use crate::site::Placement;
 use crate::term::Term;
@@ -159,6 +160,24 @@ impl Code {
 
     pub(crate) fn jump_register(&self, index: usize) -> Option<gimli::Register> {
         number(self.insns[index].op0_register())
+    }
+
+    pub(crate) fn access(&self, index: usize, register: gimli::Register) -> Access {
+        let (insn, mut factory, mut access) =
+            (&self.insns[index], InstructionInfoFactory::new(), Access::default());
+        for used in factory.info(insn).used_registers() {
+            if number(used.register()) == Some(register) {
+                access.reads |= !matches!(used.access(), OpAccess::Write | OpAccess::CondWrite);
+                access.writes |= writes(used.access());
+            }
+        }
+        // Unoptimized code compares by subtracting.
+        let is_test = self.insns.get(index + 1).is_some_and(|next| next.rflags_read() != 0);
+        access.is_purpose = access.writes
+            && number(insn.op0_register()) == Some(register)
+            && (insn.op_count() > 1 || matches!(insn.mnemonic(), Mnemonic::Inc | Mnemonic::Dec))
+            && !(is_test && insn.rflags_modified() != 0);
+        access
     }
 
     pub(crate) fn moves_stack(&self, index: usize) -> bool {

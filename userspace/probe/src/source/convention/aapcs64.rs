@@ -2,7 +2,7 @@
 
 use gimli::{AArch64, Register};
 
-use super::{alignment, is_foreign, returned};
+use super::{alignment, is_foreign, parts, returned};
 use crate::source::descent::Descent;
 use crate::source::{Place, Type};
 use crate::term::Term;
@@ -92,8 +92,7 @@ fn leaves(ty: &Type<'_>, floats: &mut Vec<Option<u64>>, depth: &Descent) -> Opti
     let depth = &depth.deeper()?;
     match ty {
         Type::Struct(_) => {
-            let members = ty.members()?;
-            return members.iter().try_for_each(|member| leaves(&member.ty, floats, depth));
+            return parts(ty)?.iter().try_for_each(|member| leaves(&member.ty, floats, depth));
         }
         Type::Array(element, _) => return leaves(element, floats, depth),
         Type::Float(_) | Type::Unsupported("long double", _) => floats.push(ty.size()),

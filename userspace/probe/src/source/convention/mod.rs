@@ -11,7 +11,7 @@ use adit_symbols::dwarf::Die;
 use gimli::{AttributeValue, Register};
 
 use super::types::definition;
-use super::{Entry, Place, Type};
+use super::{Entry, Member, Place, Type, variants};
 use crate::source::descent::Descent;
 use crate::term::Node;
 
@@ -97,6 +97,16 @@ fn is_compilers(method: Die<'_>) -> bool {
     method.number(gimli::DW_AT_defaulted) == Some(gimli::DW_DEFAULTED_in_class.0.into())
         || method.has(gimli::DW_AT_artificial)
         || method.has(gimli::DW_AT_deleted)
+}
+
+/// The members of a struct. Those of an enum with data are its tag and its variants.
+fn parts<'d>(ty: &Type<'d>) -> Option<Vec<Member<'d>>> {
+    match *ty {
+        Type::Struct(Entry::Dwarf(die)) if let Some((tag, all)) = variants(die) => {
+            Some(tag.into_iter().chain(all.into_iter().map(|(_, variant)| variant)).collect())
+        }
+        _ => ty.members(),
+    }
 }
 
 /// In other languages than C, how a struct is passed depends on more than its members.

@@ -2,7 +2,7 @@
 
 use gimli::{Register, X86_64};
 
-use super::{alignment, is_foreign, returned};
+use super::{alignment, is_foreign, parts, returned};
 use crate::source::descent::Descent;
 use crate::source::{Place, Type, Unavailable};
 use crate::term::Term;
@@ -110,7 +110,7 @@ fn classify(ty: &Type<'_>, offset: u64, classes: &mut [Class], depth: &Descent) 
     let depth = &depth.deeper()?;
     let class = match ty {
         Type::Struct(_) => {
-            return ty.members()?.iter().try_fold(true, |aligned, member| {
+            return parts(ty)?.iter().try_fold(true, |aligned, member| {
                 let offset = offset.checked_add(member.bit_offset / 8)?;
                 let bytes = |bits: u64| bits.saturating_add(member.bit_offset % 8).div_ceil(8);
                 let field =
