@@ -256,13 +256,10 @@ fn the_words_for_any_source_of_data_are_those_of_perf() {
 fn tracepoints_are_sorted_by_their_text_or_by_their_fields() {
     require!("perf", "unshare");
     let file = Recorded::new();
-    let record = "perf record -q -N --no-bpf-event -e syscalls:sys_enter_write -o";
-    let rest = [file.path.to_str().unwrap(), "sh", "-c", "echo a; echo a; echo abc"];
+    let record = "perf record -q -N --no-bpf-event -e syscalls:sys_enter_kill -o";
+    let rest = [file.path.to_str().unwrap(), "sh", "-c", "kill -0 $$; kill -0 $$; kill -URG $$"];
     with_tracefs(&Vec::from_iter(record.split(' ').chain(rest))).assert_exit(0);
-    assert_eq!(
-        rows(&file.adit("report -s fd,count")),
-        ["66.67% 0x00000001 0x00000002", "33.33% 0x00000001 0x00000004"]
-    );
+    assert_eq!(rows(&file.adit("report -s sig")), ["66.67% 0x00000000", "33.33% 0x00000017"]);
     assert_eq!(rows(&file.adit("report")), rows(&file.perf("report --stdio")));
 }
 

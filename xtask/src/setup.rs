@@ -26,6 +26,7 @@ pub(crate) const TESTS: &[&str] = &[
     "libc++abi-22-dev",
     "golang-go",
     "gcc-aarch64-linux-gnu",
+    "libc6-dev-arm64-cross",
     "gcc-powerpc64le-linux-gnu",
     "gcc-s390x-linux-gnu",
     "llvm-22",
@@ -43,8 +44,15 @@ pub(crate) const TESTS: &[&str] = &[
 /// What follows a program for a simulated PT recording.
 pub(crate) const PT_TRACE: &[&str] = &["valgrind", "gcc", "pkg-config"];
 /// What makes the files that are fuzzed and damaged.
-pub(crate) const SAMPLES: &[&str] =
-    &["g++", "clang-22", "gcc-aarch64-linux-gnu", "systemtap-sdt-dev", "linux-perf", "valgrind"];
+pub(crate) const SAMPLES: &[&str] = &[
+    "g++",
+    "clang-22",
+    "gcc-aarch64-linux-gnu",
+    "libc6-dev-arm64-cross",
+    "systemtap-sdt-dev",
+    "linux-perf",
+    "valgrind",
+];
 /// What boots the virtual machine.
 pub(crate) const VM: &[&str] = &["qemu-system-x86", "busybox-static", "cpio"];
 /// What boots the one for arm64.

@@ -43,7 +43,7 @@ fn each_hit_of_a_breakpoint_is_a_sample_and_a_period_thins_them() {
 #[test]
 fn tracepoints_keep_their_formats_and_filters_in_files_pipes_and_compressed() {
     require!("perf");
-    let events = "-e syscalls:sys_enter_write --filter count==7 -e page-faults/period=3/,cpu-clock";
+    let events = "-e syscalls:sys_enter_read --filter count==7 -e page-faults/period=3/,cpu-clock";
     for form in ["", "-z", "-o -", "-o - --compression-level=3"] {
         let file = Recorded::new();
         let target = command("dd", &["if=/dev/zero", "of=/dev/null", "bs=7", "count=5000"]);
@@ -52,10 +52,10 @@ fn tracepoints_keep_their_formats_and_filters_in_files_pipes_and_compressed() {
         let adit = file.recorder(&format!("-N {events} {form}"), target);
         Process::spawn_into(adit, sink.expect("it can be written")).wait().assert_exit(0);
 
-        let names = ["syscalls:sys_enter_write", "page-faults/period=3/", "cpu-clock"];
+        let names = ["syscalls:sys_enter_read", "page-faults/period=3/", "cpu-clock"];
         let script = file.agreed("script -F comm,time,event");
         assert_eq!(script.matches(names[0]).count(), 5000, "{form}");
-        file.assert_perf_shows("script", &["fd: 0x00000001", "count: 0x00000007"]);
+        file.assert_perf_shows("script", &["fd: 0x00000000", "count: 0x00000007"]);
         file.assert_perf_shows("report --stdio -s comm", &names[..2]);
         if !form.contains("-o") {
             file.assert_perf_shows("evlist -v", &names);

@@ -190,6 +190,7 @@ fn dynamic_arrays_are_found_from_the_record_or_from_their_field() {
         (r#""%s", __print_hex(__get_dynamic_array(name), 2)"#, "61 1b"),
         (r#""%s", __print_hex_str(__get_dynamic_array(name), 2)"#, "611b"),
         (r#""%s", __print_array(__get_rel_dynamic_array(data), 1, sizeof(u64))"#, "{0x100000779}"),
+        (r#""%s", __print_dynamic_array(data, 4)"#, "{0x779,0x1}"),
         (r#""%s", __get_rel_bitmask(data)"#, "00000001,00000779"),
         (r#""%s", __get_rel_cpumask(data)"#, "0,3-6,8-10,32"),
         (r#""%s|%d", __print_hex(__get_str(name), 7), __get_str(name)[-1]"#, "?|?"),
@@ -267,4 +268,10 @@ fn no_mangled_format_or_record_panics() {
         understood += u32::from(tracepoint.is_understood());
     }
     assert!(understood > 500, "{understood}");
+}
+
+#[test]
+fn a_common_field_also_goes_by_the_kernels_own_name() {
+    let tracepoint = tracepoint(&[("int common_pid", 4)], r#""pid=%d", REC->ent.pid"#);
+    assert_eq!(printed(&tracepoint, &812i32.to_ne_bytes()), "pid=812");
 }

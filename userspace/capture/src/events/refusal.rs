@@ -57,6 +57,13 @@ fn lesser(mut event: PerfEvent, errno: Errno) -> Option<PerfEvent> {
         (lesser != *attr).then_some(lesser)
     };
     if matches!(errno, Errno::EACCES | Errno::EPERM) {
+        // A sample of user space can be taken in the kernel, so Linux 7.3 wants this said too.
+        let has_both = attr.has(SampleType::CALLCHAIN)
+            && !attr.flags.contains(Flags::EXCLUDE_CALLCHAIN_KERNEL);
+        if has_both && attr.flags.contains(Flags::EXCLUDE_KERNEL) {
+            attr.flags |= Flags::EXCLUDE_CALLCHAIN_KERNEL;
+            return Some(event);
+        }
         if attr.flags.intersects(LEVELS) {
             return None;
         }

@@ -1,6 +1,6 @@
 //! The macros and names that the kernel leaves in a format for its readers to know.
 
-use super::number::{Node, Number};
+use super::number::{Node, Number, Operator};
 use super::parser::Parser;
 use super::term::Term;
 use super::text::{Names, Text};
@@ -19,6 +19,12 @@ pub(super) fn call(name: &str, parser: &mut Parser<'_>) -> Option<Term> {
             "cpumask" => Term::Text(Text::Ranges(field.span)),
             _ => return None,
         });
+    }
+    if name == "__print_dynamic_array" {
+        let (bytes, size) = (parser.field()?.span, parser.argument()?.number()?);
+        let item = Int::new(size.as_constant()?.try_into().ok()?, false)?;
+        let len = Number { node: Node::Len(bytes), ty: Int::INT }.binary(Operator::Divide, size);
+        return Some(Term::Text(Text::List { bytes, len, item }));
     }
     let first = parser.expression()?;
     Some(Term::Text(match name {

@@ -73,7 +73,13 @@ impl<'a> Parser<'a> {
 
     /// The field whose name is next.
     pub(super) fn field(&mut self) -> Option<FieldReader> {
-        let field = self.format.field(self.word()?)?;
+        let field = match self.word()? {
+            // The kernel's own name for the fields that all records have.
+            "ent" if self.skip(".").is_some() => {
+                self.format.field(&format!("common_{}", self.word()?))?
+            }
+            name => self.format.field(name)?,
+        };
         Some(FieldReader::new(field, self.kernel))
     }
 
