@@ -75,8 +75,18 @@ impl Mapping {
 
     /// Holds a copy of `bytes`, which nobody can change.
     pub fn copy_of(bytes: &[u8]) -> io::Result<Self> {
-        let mut memory = MmapMut::map_anon(bytes.len())?;
-        memory.copy_from_slice(bytes);
+        Self::filled(bytes.len(), |memory| {
+            memory.copy_from_slice(bytes);
+            Ok(())
+        })
+    }
+
+    /// Holds the `len` bytes that `fill` writes.
+    pub fn filled(len: usize, fill: impl FnOnce(&mut [u8]) -> io::Result<()>) -> io::Result<Self> {
+        let mut memory = MmapMut::map_anon(len)?;
+        // Faults are otherwise a third of the time to decompress. Not every kernel has such pages.
+        let _ = memory.advise(memmap2::Advice::HugePage);
+        fill(&mut memory)?;
         Ok(Self(Arc::new(Mapped { watch: None, bytes: memory.make_read_only()? })))
     }
 

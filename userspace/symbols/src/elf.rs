@@ -1,7 +1,7 @@
 //! One mapped ELF file, and the contents of its sections.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -32,7 +32,7 @@ pub(crate) struct Section {
     pub(crate) addresses: Range<Address>,
     pub(crate) is_code: bool,
     stored: CompressedFileRange,
-    expanded: OnceLock<Option<Vec<u8>>>,
+    expanded: OnceLock<Option<Mapping>>,
 }
 
 impl Elf {
@@ -154,16 +154,18 @@ impl Section {
 
 /// libdeflate is about twice as fast as what `object` would use, and most of the time to resolve
 /// a probe in a distribution's library goes here.
-fn expand(stored: object::CompressedData<'_>) -> Option<Vec<u8>> {
-    let mut bytes = vec![0; usize::try_from(stored.uncompressed_size).ok()?];
-    let len = match stored.format {
-        CompressionFormat::Zlib => {
-            libdeflater::Decompressor::new().zlib_decompress(stored.data, &mut bytes).ok()?
-        }
-        CompressionFormat::Zstandard => {
-            zstd::bulk::decompress_to_buffer(stored.data, &mut bytes).ok()?
-        }
-        _ => return None,
+fn expand(stored: object::CompressedData<'_>) -> Option<Mapping> {
+    let fill = |bytes: &mut [u8]| {
+        let len = match stored.format {
+            CompressionFormat::Zlib => {
+                libdeflater::Decompressor::new().zlib_decompress(stored.data, bytes).ok()
+            }
+            CompressionFormat::Zstandard => {
+                zstd::bulk::decompress_to_buffer(stored.data, bytes).ok()
+            }
+            _ => None,
+        };
+        if len == Some(bytes.len()) { Ok(()) } else { Err(ErrorKind::InvalidData.into()) }
     };
-    (len == bytes.len()).then_some(bytes)
+    Mapping::filled(usize::try_from(stored.uncompressed_size).ok()?, fill).ok()
 }

@@ -3,6 +3,7 @@
 //! Opening a [`DebugInfo`] reads the unit headers and nothing else. A search by name finds the few
 //! units that can mention it by looking for bytes, and only those get an outline of their entries.
 
+mod abbreviations;
 mod die;
 mod index;
 mod inlined;

@@ -12,6 +12,7 @@ use gimli::{Endianity, Reader as _, Section};
 use memchr::memmem;
 use rayon::prelude::*;
 
+use super::abbreviations::Abbreviations;
 use super::unit::UnitState;
 use super::{BATCH, DebugInfo, Die, DieId, Unit};
 use crate::Error;
@@ -141,7 +142,8 @@ impl<'d> UnitState<'d> {
             let own = || self.string_offsets().unwrap_or_default();
             let offsets = self.split.as_ref().map_or_else(own, |split| split.names);
             // That is a twentieth of the bytes, and has no references to be mistaken for offsets.
-            let has_all = !offsets.is_empty() && self.indexes_names() == Ok(true);
+            let are_indices = || self.abbreviations().and_then(Abbreviations::index_names);
+            let has_all = !offsets.is_empty() && are_indices() == Ok(true);
             [offsets, if has_all { &[] } else { self.entries() }]
         })
     }
@@ -150,7 +152,7 @@ impl<'d> UnitState<'d> {
     fn string_offsets(&self) -> Option<&'d [u8]> {
         let mut section =
             Some(*self.dwarf.debug_str_offsets.reader()).filter(|it| !it.is_empty())?;
-        let unit = self.parse().ok()?;
+        let unit = self.parse_root().ok()?;
         // The base points past a header: a length, a version and two bytes of padding.
         let header = usize::from(unit.encoding().format.initial_length_size()) + 4;
         section.skip(unit.str_offsets_base.0.checked_sub(header)?).ok()?;
@@ -160,30 +162,6 @@ impl<'d> UnitState<'d> {
 
     fn entries(&self) -> &'d [u8] {
         self.header.range_from(self.header.root_offset()..).map_or(&[], |entries| entries.slice())
-    }
-
-    /// Whether every name in it is an index into `.debug_str_offsets`, as in clang's DWARF 5. gimli
-    /// cannot list a table of abbreviations, so this reads it.
-    fn indexes_names(&self) -> gimli::Result<bool> {
-        use gimli::{DW_FORM_GNU_str_index, DW_FORM_strx, DW_FORM_strx1, DW_FORM_strx4};
-        let mut table = *self.dwarf.debug_abbrev.reader();
-        table.skip(self.header.debug_abbrev_offset().0)?;
-        while table.read_uleb128()? != 0 {
-            let _tag_and_children = (table.read_uleb128()?, table.read_u8()?);
-            loop {
-                let name = gimli::DwAt(table.read_uleb128_u16()?);
-                let form = gimli::DwForm(table.read_uleb128_u16()?);
-                let is_index = [DW_FORM_strx, DW_FORM_GNU_str_index].contains(&form)
-                    || (DW_FORM_strx1..=DW_FORM_strx4).contains(&form);
-                match (name, form) {
-                    (gimli::DW_AT_null, _) => break,
-                    (gimli::DW_AT_name, _) if !is_index => return Ok(false),
-                    (_, gimli::DW_FORM_implicit_const) => table.skip_leb128()?,
-                    _ => {}
-                }
-            }
-        }
-        Ok(true)
     }
 }
 

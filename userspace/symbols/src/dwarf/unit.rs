@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use gimli::{AttributeValue, DebugAddrIndex, DwLang, Section, UnitHeader, UnitOffset, UnitRef};
 
+use super::abbreviations::Abbreviations;
 use super::outline::{Flaw, MAX_NESTING, Outline};
 use super::split::Split;
 use super::{DebugInfo, Die, DieId, Lines};
@@ -101,11 +102,21 @@ impl<'d> UnitState<'d> {
         ask: impl Fn(UnitRef<'_, Reader<'d>>) -> T,
     ) -> Option<T> {
         let ask = |unit: &gimli::Unit<_>| ask(unit.unit_ref(parent));
-        self.skeleton().map(ask).or_else(|| Some(ask(&*self.parse().ok()?)))
+        self.skeleton().map(ask).or_else(|| Some(ask(&self.parse_root().ok()?)))
     }
 
     fn skeleton(&self) -> Option<&gimli::Unit<Reader<'d>>> {
         self.split.as_ref()?.skeleton.as_deref()
+    }
+
+    pub(super) fn abbreviations(&self) -> gimli::Result<Abbreviations<'d>> {
+        Abbreviations::of(&self.header, &self.dwarf)
+    }
+
+    /// It with no entry but its first.
+    pub(super) fn parse_root(&self) -> gimli::Result<gimli::Unit<Reader<'d>>> {
+        let root = self.abbreviations()?.of_root(&self.header)?;
+        gimli::Unit::new_with_abbreviations(&self.dwarf, self.header, root.into())
     }
 
     pub(super) fn parse(&self) -> gimli::Result<Box<gimli::Unit<Reader<'d>>>> {
