@@ -8,7 +8,7 @@ use nix::sys::signal::Signal;
 use super::busy;
 use super::targets::worker;
 use crate::Recorded;
-use crate::support::{ADIT, Process, Program, command, require, wait_until};
+use crate::support::{ADIT, Process, Program, command, require, stdout_of, wait_until};
 
 #[test]
 fn a_killed_recorder_leaves_all_but_its_last_moment_with_names_and_formats() {
@@ -82,4 +82,17 @@ fn build_ids_are_listed_for_all_programs_or_for_none_when_asked() {
         ["", "--buildid-all", "-B"].map(listed),
         [(true, false), (true, true), (false, false)]
     );
+}
+
+#[test]
+fn a_container_that_has_gone_names_none_of_the_hosts_sources() {
+    require!("chroot");
+    let (file, program) =
+        (Recorded::new(), Program::new("busy").flags(&["-O0", "-static"]).build());
+    stdout_of(file.tool("install", "-D").arg(program).arg("image/service"));
+    file.record("-e cpu-clock", command("chroot", &["image", "/service"])).assert_exit(0);
+
+    let listing = file.adit("annotate --stdio -s heavy");
+    assert!(listing.contains("ret") && !listing.contains("@heavy"), "{listing}");
+    assert!(file.adit("annotate --stdio -s heavy --symfs /").contains("@heavy"));
 }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -24,6 +24,12 @@ impl Root {
     pub fn at(directory: &Path) -> io::Result<Self> {
         let flags = (OFlag::O_PATH | OFlag::O_DIRECTORY).bits();
         Ok(Self(Arc::new(File::options().read(true).custom_flags(flags).open(directory)?)))
+    }
+
+    /// Whether it is the same directory as our own root.
+    pub fn is_host(&self) -> bool {
+        let identity = |root: &Self| root.0.metadata().map(|it| (it.dev(), it.ino())).ok();
+        Self::host().is_ok_and(|host| identity(&host) == identity(self))
     }
 
     /// Opens a regular file to read, as [`open_regular`](crate::open_regular) does.

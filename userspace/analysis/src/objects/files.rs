@@ -139,7 +139,8 @@ impl Origin {
     /// The copy in perf's cache of the file that was at `path`.
     fn in_cache(&self, id: &BuildId, part: &str, path: &Path) -> Option<Image> {
         let file = self.host.open(&self.cached(id, part)?).ok()?;
-        let binary = Binary::from_file(file, path.into(), self.host.clone()).ok()?;
+        let root = self.debug.cache.as_ref()?.root_of(id.as_bytes()).ok()?;
+        let binary = Binary::from_file(file, path.into(), root).ok()?;
         check_build(binary.build_id(), id).is_ok().then(|| self.image(binary))
     }
 

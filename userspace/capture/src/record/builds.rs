@@ -160,8 +160,11 @@ impl Builds {
             _ => "elf",
         };
         cache.add(file.id.as_bytes(), &path, part, || match is_image {
-            true => kernel::text().and_then(|_| File::open("/proc/kallsyms").ok()),
-            false => self.files.open(held)?.file().try_clone().ok(),
+            true => kernel::text().and_then(|_| Some((File::open("/proc/kallsyms").ok()?, false))),
+            false => self
+                .files
+                .open(held)
+                .and_then(|it| Some((it.file().try_clone().ok()?, it.is_contained()))),
         })
     }
 }

@@ -140,6 +140,11 @@ impl Binary {
         self.debug_files.places.open(&std::path::absolute(path)?)
     }
 
+    /// Whether it is in another root than ours, such as a container's.
+    pub fn is_contained(&self) -> bool {
+        !self.debug_files.places.root.is_host()
+    }
+
     /// The file itself, which stays the same whatever happens to its path.
     pub fn file(&self) -> &File {
         &self.file

@@ -12,12 +12,15 @@ use adit_files::create_own_folder;
 use nix::fcntl::{AT_FDCWD, AtFlags};
 
 use super::hex;
+use crate::Root;
 
 /// A larger file is linked where that can be done. Only a copy outlasts being overwritten in place.
 const MAX_COPIED: u64 = 64 << 20;
 
 /// The folder of links to the others.
 const INDEX: &str = ".build-id";
+/// An empty file, beside the copy of one that was in another root than ours.
+const CONTAINED: &str = "contained";
 
 /// A directory with a folder for each build id.
 #[derive(Clone, Debug)]
@@ -54,18 +57,30 @@ impl BuildIdCache {
         Some(if entry.is_file() && part != "debug" { entry } else { entry.join(part) })
     }
 
+    /// Where to look for the files that a build names. One from a container gets its own folder
+    /// here, so that it has no more of our files than it had there.
+    pub fn root_of(&self, build_id: &[u8]) -> io::Result<Root> {
+        let mark = self
+            .path(build_id, CONTAINED)
+            .filter(|mark| mark.ends_with(CONTAINED) && mark.exists());
+        mark.as_deref().and_then(Path::parent).map_or_else(Root::host, Root::at)
+    }
+
     /// Adds a `part` of the build that is at `path`, unless it has that or `open` gives no file.
+    /// That also says whether the file is from a container.
     pub fn add(
         &self,
         build_id: &[u8],
         path: &Path,
         part: &str,
-        open: impl FnOnce() -> Option<File>,
+        open: impl FnOnce() -> Option<(File, bool)>,
     ) -> io::Result<()> {
         let Some(place) = self.path(build_id, part).filter(|place| !place.exists()) else {
             return Ok(());
         };
-        let (Some(mut file), Some(link)) = (open(), place.parent()) else { return Ok(()) };
+        let (Some((mut file, is_contained)), Some(link)) = (open(), place.parent()) else {
+            return Ok(());
+        };
         // The folder is under the file's own path, and the build id is a link to it.
         if !link.exists() {
             let is_plain =
@@ -80,6 +95,9 @@ impl BuildIdCache {
             made.or_else(|error| if link.exists() { Ok(()) } else { Err(error) })?;
         }
         adit_files::check_own(link)?;
+        if is_contained {
+            File::create(link.join(CONTAINED))?;
+        }
         let (own, follow) =
             (format!("/proc/self/fd/{}", file.as_raw_fd()), AtFlags::AT_SYMLINK_FOLLOW);
         // Another user could go on changing a file of theirs.
