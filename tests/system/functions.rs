@@ -1,6 +1,6 @@
 //! `kernel:FUNC`, with nothing but the kernel's own BTF to go by.
 
-use adit_capture::{KernelFeatures, RunningKernel};
+use adit_capture::{RunningKernel, checkup};
 use adit_probe::{KernelFunction, kernel_functions};
 use serde_json::{Value, json};
 
@@ -123,11 +123,10 @@ fn hits_that_the_kernel_passes_over_are_counted_as_lost() {
 fn this_kernel_has_every_feature_and_lists_its_functions_with_their_types() {
     assert_in_vm();
     let kernel = RunningKernel::default();
-    let features = KernelFeatures::check(&kernel);
-    assert!(
-        matches!(features, KernelFeatures { fentry: Ok(()), kprobes: Ok(()), tracepoints: Ok(()) }),
-        "{features:?}"
-    );
+    let checks = checkup();
+    for name in ["fentry", "kprobes", "tracepoints"] {
+        assert!(checks.iter().any(|it| it.name == name && it.outcome.is_ok()), "{checks:?}");
+    }
     // The second ran only at boot.
     let found =
         kernel_functions(&kernel, |name| ["ksys_lseek", "start_kernel"].contains(&name), true);

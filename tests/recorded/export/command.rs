@@ -36,7 +36,7 @@ fn what_cannot_be_done_is_refused_by_name_and_leaves_the_old_output() {
         ("-o old.svg -i missing", 1, "cannot read missing"),
         ("-o old.svg -i cut.data", 1, "cut.data"),
         ("-o old.svg perf.data perf.data --pid 9", 1, "no samples to compare"),
-        ("-o no/such.svg -i perf.data", 1, "cannot write no/such.svg"),
+        ("-o no/such.svg -i perf.data", 1, "cannot write to no/such.svg"),
         ("-o /dev/full -i perf.data --format svg", 1, "No space left"),
         ("-o ./perf.data -i perf.data --format svg", 1, "the place of the input"),
     ] {

@@ -241,7 +241,7 @@ impl Tap for Attachments {
                 // It can only fail if there is no entry, which is the aim.
                 let _ = self.engine.set_anchor(pid, None);
             }
-            state.closing.add(attachment.links);
+            state.closing.add(attachment.links.into_iter().flat_map(|(_, link)| link.unshielded()));
         }
     }
 

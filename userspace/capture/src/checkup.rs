@@ -1,14 +1,15 @@
 //! What this kernel lets this user do, found by doing each thing once.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use adit_probe::{KernelSource, TrapKind};
 
 use crate::error::Doing;
 use crate::kernel::perf::TaskEvents;
-use crate::kernel::{btf, seccomp};
+use crate::kernel::{btf, features, seccomp};
 use crate::overhead::trial;
-use crate::{Engine, EngineOptions, Error, Kernel, KernelFeatures, MaxOverhead};
+use crate::threads::side_by_side;
+use crate::{Engine, EngineOptions, Error, Kernel, MaxOverhead};
 use crate::{RunningKernel, Scope, Target};
 
 /// One thing that adit may be able to do here.
@@ -25,35 +26,38 @@ pub struct Check {
 
 /// Makes every check. The only uprobes are in adit itself, and no probe stays.
 pub fn checkup() -> Vec<Check> {
-    let (engine, running) = (engine().map_err(|error| error.to_string()), RunningKernel::default());
-    let with_engine = |check: fn(&Arc<Engine>) -> Outcome| {
-        check(engine.as_ref().map_err(String::clone)?).map_err(|error| error.to_string())
-    };
+    let (running, engine) = (&RunningKernel::default(), OnceLock::new());
+    let engine = || engine.get_or_init(|| self::engine().map_err(|error| error.to_string()));
     let alone = |outcome: Outcome| outcome.map_err(|error| error.to_string());
-    // Without the program, these would fail too, but for a reason that is less to the point.
-    let [fentry, kprobes, tracepoints] = match &engine {
-        Ok(_) => {
-            let KernelFeatures { fentry, kprobes, tracepoints } = KernelFeatures::check(&running);
-            [fentry, kprobes, tracepoints].map(|works| alone(works.map(|()| None)))
-        }
-        Err(error) => [(); 3].map(|()| Err(error.clone())),
+    let with_engine = |check: &dyn Fn(&Arc<Engine>) -> Outcome| {
+        alone(check(engine().as_ref().map_err(String::clone)?))
     };
-    let checks = [
-        ("btf", "all tracing", alone(btf::offsets().map(|_| None))),
-        ("ebpf", "all tracing", with_engine(|_| Ok(None))),
-        ("uprobes", "functions, lines and USDT probes of programs", with_engine(uprobes)),
-        ("uprobe_multi", "setting and removing many probes quickly", with_engine(uprobe_multi)),
-        ("uretprobes", "the cheaper way to see returns", with_engine(uretprobes)),
-        ("ptrace", "-- COMMAND", alone(launch())),
-        ("task_events", "-p", alone(task_events())),
-        ("cgroup2", "--cgroup", alone(cgroup())),
-        ("tracepoints", "SYSTEM:TRACEPOINT", tracepoints),
-        ("fentry", "kernel:FUNC", fentry),
-        ("kprobes", "kernel:FUNC without fentry, and the kernel's lines", kprobes),
-        ("kallsyms", "kernel:FUNC, and the kernel's part of stacks", alone(kallsyms(&running))),
-        ("vmlinux", "the kernel's lines, inlines and locals", alone(vmlinux(&running))),
+    // Without the program these fail too, but for a reason that is less to the point.
+    let in_kernel = |check: fn(&RunningKernel) -> Result<(), Error>| {
+        let outcome = alone(check(running).map(|()| None));
+        engine().as_ref().map_err(String::clone).and(outcome)
+    };
+    let checks: [(_, _, &(dyn Fn() -> _ + Sync)); _] = [
+        ("btf", "all tracing", &|| alone(btf::offsets().map(|_| None))),
+        ("ebpf", "all tracing", &|| with_engine(&|_| Ok(None))),
+        ("uprobes", "functions, lines and USDT probes of programs", &|| with_engine(&uprobes)),
+        ("uprobe_multi", "setting and removing many probes quickly", &|| {
+            with_engine(&uprobe_multi)
+        }),
+        ("uretprobes", "the cheaper way to see returns", &|| with_engine(&uretprobes)),
+        ("ptrace", "-- COMMAND", &|| alone(launch())),
+        ("task_events", "-p", &|| alone(task_events())),
+        ("cgroup2", "--cgroup", &|| alone(cgroup())),
+        ("tracepoints", "SYSTEM:TRACEPOINT", &|| in_kernel(features::tracepoints)),
+        ("fentry", "kernel:FUNC", &|| in_kernel(features::fentry)),
+        ("kprobes", "kernel:FUNC without fentry, and the kernel's lines", &|| {
+            in_kernel(features::kprobes)
+        }),
+        ("kallsyms", "kernel:FUNC, and the kernel's part of stacks", &|| alone(kallsyms(running))),
+        ("vmlinux", "the kernel's lines, inlines and locals", &|| alone(vmlinux(running))),
     ];
-    checks.map(|(name, purpose, outcome)| Check { name, purpose, outcome }).into()
+    // Most of their time is spent waiting for the kernel's grace periods.
+    side_by_side(&checks, |&(name, purpose, check)| Check { name, purpose, outcome: check() })
 }
 
 type Outcome = Result<Option<String>, Error>;
@@ -71,8 +75,10 @@ fn engine() -> Result<Arc<Engine>, Error> {
 }
 
 fn uprobes(engine: &Arc<Engine>) -> Outcome {
-    let emulated = trial::cost(engine, TrapKind::Emulated)?;
-    let stepped = trial::cost(engine, TrapKind::SingleStepped)?;
+    let kinds = [TrapKind::Emulated, TrapKind::SingleStepped];
+    let costs = side_by_side(&kinds, |&kind| trial::cost(engine, kind));
+    let costs = costs.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let (emulated, stepped) = (costs[0], costs[1]);
     Ok(Some(format!("a trap costs {emulated:.1?}, or {stepped:.1?} if it is single-stepped")))
 }
 

@@ -22,6 +22,8 @@ pub enum Error {
     Event { name: String, reason: String },
     #[error(transparent)]
     File(#[from] adit_symbols::Error),
+    #[error(transparent)]
+    Probe(#[from] adit_probe::Error),
     #[error("cannot write the output: {0}")]
     Output(io::Error),
 }

@@ -3,7 +3,8 @@
 use adit_abi::MAX_STACK;
 
 use crate::overhead::Meter;
-use crate::{Error, MaxOverhead, Room, Target};
+use crate::room::Room;
+use crate::{Error, MaxOverhead, Target};
 
 /// More than any record takes, apart from a user stack.
 const MAX_RECORD: usize = 8 << 10;
@@ -23,9 +24,9 @@ pub struct EngineOptions {
     pub rate: Option<u32>,
     /// What the plans are expected to need. The program loads while probes are still being
     /// resolved, and loads again in the rare run that needs more.
-    pub room: Room,
+    pub(crate) room: Room,
     /// Whether any probe is expected outside the kernel. Its program is then loaded ahead.
-    pub uprobes: bool,
+    pub(crate) uprobes: bool,
     pub(crate) cgroup: Option<u64>,
     pub(crate) system_wide: bool,
     /// The limit, and how many probes share it.

@@ -5,7 +5,7 @@ use adit_probe::Plans;
 
 /// The needs of some plans.
 #[derive(Clone, Copy, Debug)]
-pub struct Room {
+pub(crate) struct Room {
     pub(crate) insns: u32,
     /// Whether registers are saved at functions' entries.
     pub(crate) saves: bool,
@@ -17,7 +17,7 @@ pub struct Room {
 
 impl Room {
     /// What most plans need, in a run that `tallies` its hits or follows `calls`: two numbers.
-    pub fn expected(tallies: bool, calls: bool) -> Self {
+    pub(crate) fn expected(tallies: bool, calls: bool) -> Self {
         Self {
             insns: 1 << 13,
             saves: false,

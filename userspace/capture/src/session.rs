@@ -75,7 +75,8 @@ impl<'a> Session<'a> {
         probes: Option<Probes<'_>>,
         sources: Vec<&'a mut dyn Source>,
     ) -> Result<Self, Error> {
-        crate::kernel::raise_file_limit()?;
+        // A classic uprobe takes a descriptor for each site in each process.
+        adit_files::raise_limit();
 
         // The worker ends the run on time while this thread is blocked on its output.
         let runtime =

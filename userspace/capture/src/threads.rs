@@ -1,13 +1,16 @@
 //! Work that is done beside a run, where no blocked output can hold it up.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle, ScopedJoinHandle};
 use std::time::Duration;
 use std::{io, panic};
 
 /// How many threads close links together.
 const CLOSERS: usize = 128;
+/// How many do so for the processes that end during a run, which may be thousands in a second.
+const MAX_KEPT: usize = 2048;
 
 /// A thread that goes on until it is told to finish, or this is dropped.
 pub(crate) struct Background<T> {
@@ -38,22 +41,54 @@ impl Pause {
 }
 
 /// Links that are being closed. That takes tens of milliseconds, while the target may be waiting
-/// for its next child.
-#[derive(Default)]
-pub(crate) struct Closing(Vec<JoinHandle<()>>);
+/// for its next child. So each has a thread, which is then kept for another.
+pub(crate) struct Closing {
+    queue: mpsc::Sender<Box<dyn Send>>,
+    shared: Arc<Closers>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+struct Closers {
+    queue: Mutex<mpsc::Receiver<Box<dyn Send>>>,
+    /// How many links have not been closed yet.
+    open: AtomicUsize,
+}
+
+impl Default for Closing {
+    fn default() -> Self {
+        let (queue, waiting) = mpsc::channel();
+        let shared = Arc::new(Closers { queue: waiting.into(), open: 0.into() });
+        Self { queue, shared, threads: Vec::new() }
+    }
+}
 
 impl Closing {
-    /// Without a thread to be had, they are closed here.
-    pub(crate) fn add(&mut self, links: Vec<impl Send + 'static>) {
-        if !links.is_empty() {
-            self.0.retain(|thread| !thread.is_finished());
-            self.0.extend(thread::Builder::new().spawn(|| close(links)));
+    /// Without a thread to be had, they wait their turn.
+    pub(crate) fn add(&mut self, links: impl IntoIterator<Item = impl Send + 'static>) {
+        for link in links {
+            let is_short = self.shared.open.fetch_add(1, Ordering::Relaxed) >= self.threads.len();
+            if is_short && self.threads.len() < MAX_KEPT {
+                let shared = Arc::clone(&self.shared);
+                self.threads.extend(thread::Builder::new().spawn(move || shared.work()));
+            }
+            drop(self.queue.send(Box::new(link)));
         }
     }
 
     /// The end of a run waits, because the kernel closes one by one whatever a process leaves open.
     pub(crate) fn wait(self) {
-        self.0.into_iter().for_each(|thread| drop(thread.join()));
+        drop(self.queue);
+        self.shared.work();
+        self.threads.into_iter().for_each(|thread| drop(thread.join()));
+    }
+}
+
+impl Closers {
+    fn work(&self) {
+        for link in std::iter::from_fn(|| lock(&self.queue).recv().ok()) {
+            drop(link);
+            self.open.fetch_sub(1, Ordering::Relaxed);
+        }
     }
 }
 
@@ -67,6 +102,19 @@ pub(crate) fn close(links: Vec<impl Send>) {
             drop(thread::Builder::new().spawn_scoped(scope, close));
         }
     });
+}
+
+/// Does `work` for each of `items` on a thread of its own, or without one to be had, on this.
+pub(crate) fn side_by_side<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
+    let work = &work;
+    thread::scope(|scope| {
+        let begin = |item| (item, thread::Builder::new().spawn_scoped(scope, move || work(item)));
+        let end = |(item, thread): (_, io::Result<ScopedJoinHandle<'_, T>>)| match thread {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic)),
+            Err(_) => work(item),
+        };
+        Vec::from_iter(items.iter().map(begin)).into_iter().map(end).collect()
+    })
 }
 
 /// A panic elsewhere is no reason to leave traps in the target.

@@ -1,6 +1,6 @@
 //! Writes an answer of many items, each of which is rendered on its own.
 
-use std::io::{self, Write};
+use std::io;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -13,7 +13,7 @@ const CHUNK: usize = 1024;
 /// Writes `items` in order. Every core renders some, and frees them.
 pub(crate) fn write<T: Send>(
     items: Vec<T>,
-    render: impl Fn(&T, &mut dyn Write) -> io::Result<()> + Sync,
+    render: impl Fn(&T, &mut Vec<u8>) -> io::Result<()> + Sync,
 ) -> Result<()> {
     let text = |chunk: Vec<T>| {
         let mut text = Vec::new();

@@ -23,6 +23,13 @@ pub(crate) fn interval(text: &str) -> Result<Duration> {
     Ok(interval)
 }
 
+/// How many there are to be of something.
+pub(crate) fn count<T: TryFrom<u64>>(text: &str) -> Result<T> {
+    let count: u64 = text.trim().parse().context("write a whole number")?;
+    ensure!(count > 0, "it cannot be 0");
+    count.try_into().ok().context("it is too large")
+}
+
 pub(crate) fn size(text: &str) -> Result<u64> {
     let size = parse_size::Config::new().with_binary().parse_size(text.trim());
     let size = size.context("write a size, such as 4096, 64K or 16M")?;

@@ -29,6 +29,6 @@ mod trust;
 pub use destination::Destination;
 pub use faults::has_faulted;
 pub use mapping::{Changed, Mapping, check_mappings};
-pub use read::{MAX_READ, open_regular, read_all, read_named};
+pub use read::{MAX_READ, open_regular, raise_limit, read_all, read_named};
 pub use root::{Root, without_parents};
 pub use trust::{check_own, create_own_folder, home, is_trusted};

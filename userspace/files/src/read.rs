@@ -80,3 +80,9 @@ fn refusal(kind: FileType) -> io::Error {
     };
     io::Error::other(format!("it is {what}, not a regular file"))
 }
+
+/// Lets this process keep as many files open as it may. If that is refused, a later `open` says so.
+pub fn raise_limit() {
+    use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
+    let _ = getrlimit(RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(RLIMIT_NOFILE, most, most));
+}

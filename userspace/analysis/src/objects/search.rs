@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use adit_perfdata::{BuildId, BuiltFile, Feature, Header, Mode};
 use adit_symbols::{Binary, BuildIdCache, DebugSearch, Error, Image, Root, Table, kernel};
 use foldhash::HashMap;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::kernel::Kernel;
@@ -58,8 +57,7 @@ impl Origin {
         let (host, symfs) = (root(&"/".into())?, search.symfs.as_ref().map(root).transpose()?);
         let debug = DebugSearch { symfs, offline: false, cache: BuildIdCache::from_environment() };
         // Each object that has samples stays open, and `perf inject` makes one for each function.
-        let _ = getrlimit(Resource::RLIMIT_NOFILE)
-            .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
+        adit_files::raise_limit();
         let name = header.features.string(Feature::HOSTNAME);
         let origin = Self {
             is_this_host: name.is_none_or(|name| name == kernel::setting("hostname").as_bytes()),

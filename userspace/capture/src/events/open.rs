@@ -63,7 +63,8 @@ impl Opened {
     /// them, and nothing tells which. To give it its own could count it twice, so all start over.
     fn open(events: &mut [PerfEvent], coverage: &Coverage, may_lack: bool) -> Result<Self, Error> {
         coverage.check()?;
-        crate::kernel::raise_file_limit()?;
+        // Each event takes a descriptor for each thread on each CPU.
+        adit_files::raise_limit();
         if coverage.tasks != Tasks::All && events.iter().any(|event| event.cgroup.is_some()) {
             return Err(Error::Target("-G counts on CPUs, so it needs -a or -C".into()));
         }

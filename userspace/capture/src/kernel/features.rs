@@ -1,4 +1,5 @@
-//! Which kinds of probe the kernel takes in itself, found by setting one of each.
+//! Which kinds of probe the kernel takes in itself, found by setting one of each with a program
+//! that does nothing. A failure says why not, and what to do about it.
 
 use std::os::fd::AsFd;
 
@@ -15,25 +16,8 @@ pub(crate) const QUIET_FUNCTION: &str =
     if cfg!(target_arch = "aarch64") { "__arm64_sys_getpgid" } else { "__x64_sys_getpgid" };
 pub(crate) const QUIET_TRACEPOINT: &str = "syscalls:sys_enter_getpgid";
 
-/// Each is `Ok`, or says why not and what to do about it.
-#[derive(Debug)]
-pub struct KernelFeatures {
-    /// fentry and fexit, the first choice for `kernel:FUNC`.
-    pub fentry: Result<(), Error>,
-    /// kprobes, the second choice, and the only one for lines and inlined functions.
-    pub kprobes: Result<(), Error>,
-    /// `SYSTEM:TRACEPOINT`
-    pub tracepoints: Result<(), Error>,
-}
-
-impl KernelFeatures {
-    /// Sets a probe of each kind with a program that does nothing, and takes it out again.
-    pub fn check(kernel: &RunningKernel) -> Self {
-        Self { fentry: fentry(kernel), kprobes: kprobes(kernel), tracepoints: tracepoints(kernel) }
-    }
-}
-
-fn fentry(kernel: &RunningKernel) -> Result<(), Error> {
+/// The first choice for `kernel:FUNC`.
+pub(crate) fn fentry(kernel: &RunningKernel) -> Result<(), Error> {
     let btf = kernel.btf(None).ok_or_else(super::btf::absent)?;
     let function = btf.named(QUIET_FUNCTION).find(|ty| ty.is_function());
     let id = function.ok_or_else(super::btf::absent)?.id();
@@ -48,7 +32,8 @@ fn fentry(kernel: &RunningKernel) -> Result<(), Error> {
     })
 }
 
-fn kprobes(kernel: &RunningKernel) -> Result<(), Error> {
+/// The second choice, and the only one for lines and inlined functions.
+pub(crate) fn kprobes(kernel: &RunningKernel) -> Result<(), Error> {
     let pmu = perf::kprobe_pmu()?;
     let function = kernel.symbols().named(QUIET_FUNCTION).next();
     let hidden = || Error::Privileges {
@@ -61,7 +46,7 @@ fn kprobes(kernel: &RunningKernel) -> Result<(), Error> {
     linked.map(drop).doing("set a kprobe")
 }
 
-fn tracepoints(kernel: &RunningKernel) -> Result<(), Error> {
+pub(crate) fn tracepoints(kernel: &RunningKernel) -> Result<(), Error> {
     let format = kernel.tracefs()?.format("task:task_rename")?;
     let absent = Error::Kernel { feature: "tracepoints", option: "CONFIG_EVENT_TRACING" };
     let event = perf::tracepoint(format.ok_or(absent)?.id);

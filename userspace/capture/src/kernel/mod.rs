@@ -18,8 +18,6 @@ pub(crate) mod tracepoints;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
-
 use self::bpf::{Attach, Program};
 use crate::Error;
 use crate::error::Doing;
@@ -72,12 +70,4 @@ fn load_empty(attach: Attach) -> io::Result<OwnedFd> {
     let insns =
         aya_obj::copy_instructions(EMPTY_PROGRAM.as_flattened()).map_err(io::Error::other)?;
     Program { insns: &insns, license: c"Dual MIT/GPL", functions: None }.load(attach, &mut [])
-}
-
-/// A classic uprobe takes a descriptor for each site in each process, and a perf event one for each
-/// thread on each CPU.
-pub(crate) fn raise_file_limit() -> Result<(), Error> {
-    getrlimit(Resource::RLIMIT_NOFILE)
-        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most))
-        .doing("raise the limit on open files")
 }

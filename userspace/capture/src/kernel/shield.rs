@@ -23,9 +23,16 @@ impl From<OwnedFd> for Link {
     }
 }
 
+impl Link {
+    /// For one whose process has ended, and so has no trap that could be left in it.
+    pub(crate) fn unshielded(mut self) -> Option<OwnedFd> {
+        self.0.take()
+    }
+}
+
 impl Drop for Link {
     fn drop(&mut self) {
-        let link = self.0.take();
+        let Some(link) = self.0.take() else { return };
         // SAFETY: that is one system call.
         unsafe { shielded(|| drop(link)) }
     }

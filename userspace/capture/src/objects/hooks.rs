@@ -8,6 +8,7 @@ use super::ObjectError;
 use super::link::{Binding, Linker, Links};
 use super::loaded::Loaded;
 use super::places::Placed;
+use crate::kernel::shield::Link;
 use crate::threads::{Closing, close, lock};
 use crate::{Error, Tap, Target};
 
@@ -96,7 +97,7 @@ impl Tap for Hooks {
     fn remove(&self, pid: u32) {
         let mut state = lock(&self.state);
         if let Some(Links { plain, .. }) = state.processes.remove(&pid) {
-            state.closing.add(plain);
+            state.closing.add(plain.into_iter().flat_map(Link::unshielded));
         }
     }
 

@@ -24,7 +24,14 @@ use crate::Error;
 use crate::error::Doing;
 use crate::source::Taps;
 
-type Hook = Box<dyn Fn() + Send>;
+/// What every tracee stops for.
+const BIRTHS: Options = Options::PTRACE_O_TRACEFORK
+    .union(Options::PTRACE_O_TRACEVFORK)
+    .union(Options::PTRACE_O_TRACECLONE);
+/// Each stop costs two wake-ups, and the traps of a process with one thread need neither of these.
+const ALL: Options = BIRTHS.union(Options::PTRACE_O_TRACEEXEC).union(Options::PTRACE_O_TRACEEXIT);
+
+type Hook = Option<Box<dyn Fn() + Send>>;
 type Release = (Arc<Taps>, Hook, oneshot::Sender<Option<ExitStatus>>);
 
 /// The command, held just after exec.
@@ -52,7 +59,7 @@ impl Launched {
         thread::Builder::new().spawn(tracer).doing("start a thread")?;
         let (pid, handle) =
             on_start.recv().map_err(io::Error::other).doing("start the command")??;
-        Ok(Self { pid, held: Some((handle, release)), before_exit: Box::new(|| {}) })
+        Ok(Self { pid, held: Some((handle, release)), before_exit: None })
     }
 
     pub(super) fn pid(&self) -> u32 {
@@ -66,8 +73,7 @@ impl Launched {
         on_end: oneshot::Sender<Option<ExitStatus>>,
     ) -> Option<PidFd> {
         let (handle, release) = self.held.take()?;
-        let before_exit = std::mem::replace(&mut self.before_exit, Box::new(|| {}));
-        release.send((taps, before_exit, on_end)).ok().map(|()| handle)
+        release.send((taps, self.before_exit.take(), on_end)).ok().map(|()| handle)
     }
 }
 
@@ -82,10 +88,7 @@ impl Drop for Launched {
 /// Starts the command, and returns when it has stopped at the end of its exec.
 fn start(command: Vec<OsString>) -> Result<(u32, PidFd), Error> {
     let mut child = Child::fork(command)?;
-    let follow =
-        Options::PTRACE_O_TRACEFORK | Options::PTRACE_O_TRACEVFORK | Options::PTRACE_O_TRACECLONE;
-    let options = follow | Options::PTRACE_O_TRACEEXEC | Options::PTRACE_O_TRACEEXIT;
-    ptrace::seize(Pid::from_raw(child.pid as i32), options)
+    ptrace::seize(Pid::from_raw(child.pid as i32), ALL)
         .doing("hold the command with ptrace, which fails if adit is itself being traced")?;
     child.let_go()?;
 
@@ -110,6 +113,8 @@ fn supervise(command: u32, taps: &Taps, before_exit: &Hook) -> Option<ExitStatus
             log::warn!("process {pid} is not traced: {error}");
         }
     };
+    let when_alone = if before_exit.is_some() { ALL } else { BIRTHS };
+    stop_for(when_alone, command);
     resume(libc::PTRACE_CONT, command, 0);
     while let Some((tid, stop)) = wait() {
         let (request, signal) = match stop {
@@ -128,16 +133,17 @@ fn supervise(command: u32, taps: &Taps, before_exit: &Hook) -> Option<ExitStatus
             }
             Stop::Signal(signal) => (libc::PTRACE_CONT, signal),
             Stop::Event(libc::PTRACE_EVENT_STOP, signal) => {
-                if threads.insert(tid) && process::is_first_thread(tid) {
-                    attach(tid, tid);
+                if threads.insert(tid) {
+                    let is_process = process::is_first_thread(tid);
+                    stop_for(if is_process { when_alone } else { ALL }, tid);
+                    is_process.then(|| attach(tid, tid));
                 }
                 // Any other signal means job control, and the thread stays stopped until SIGCONT.
                 (if signal == libc::SIGTRAP { libc::PTRACE_CONT } else { libc::PTRACE_LISTEN }, 0)
             }
             Stop::Event(libc::PTRACE_EVENT_EXEC, _) => {
                 // A thread that calls exec becomes the first, and the one that was is gone.
-                let former =
-                    ptrace::getevent(Pid::from_raw(tid as i32)).map_or(tid, |id| id as u32);
+                let former = other_thread(tid);
                 if former != tid {
                     threads.remove(&former);
                     attach(tid, tid);
@@ -145,7 +151,7 @@ fn supervise(command: u32, taps: &Taps, before_exit: &Hook) -> Option<ExitStatus
                 (libc::PTRACE_CONT, 0)
             }
             Stop::Event(libc::PTRACE_EVENT_EXIT, _) => {
-                before_exit();
+                before_exit.iter().for_each(|hook| hook());
                 if let Some(pid) = taps.anchored_by(tid)
                     && !process::has_one_thread(pid)
                     && process::lasting_threads(pid).any(|thread| thread == tid)
@@ -155,7 +161,12 @@ fn supervise(command: u32, taps: &Taps, before_exit: &Hook) -> Option<ExitStatus
                 }
                 (libc::PTRACE_CONT, 0)
             }
-            Stop::Event(..) => (libc::PTRACE_CONT, 0),
+            Stop::Event(..) => {
+                if !process::is_first_thread(other_thread(tid)) {
+                    stop_for(ALL, tid);
+                }
+                (libc::PTRACE_CONT, 0)
+            }
         };
         resume(request, tid, signal);
     }
@@ -186,6 +197,16 @@ fn wait() -> Option<(u32, Stop)> {
         event => Stop::Event(event, libc::WSTOPSIG(status)),
     };
     Some((tid as u32, stop))
+}
+
+/// The new thread that a stop of `tid` is about, or the id that it had before its exec.
+fn other_thread(tid: u32) -> u32 {
+    ptrace::getevent(Pid::from_raw(tid as i32)).map_or(tid, |id| id as u32)
+}
+
+/// Like [`resume`], it fails only if the thread has been killed.
+fn stop_for(events: Options, tid: u32) {
+    let _ = ptrace::setoptions(Pid::from_raw(tid as i32), events);
 }
 
 /// Fails only if the thread has been killed, which `wait` then reports.

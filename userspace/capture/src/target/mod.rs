@@ -136,7 +136,7 @@ impl Target {
     }
 
     /// The `files` that the user named, each as a program, or without any its own programs.
-    pub fn programs_or(&self, files: &[PathBuf]) -> Result<Vec<Vec<Arc<Binary>>>, Error> {
+    pub(crate) fn programs_or(&self, files: &[PathBuf]) -> Result<Vec<Vec<Arc<Binary>>>, Error> {
         match files {
             [] => self.programs(),
             files => files.iter().map(|file| Ok(vec![self.binary(file)?])).collect(),
@@ -159,14 +159,14 @@ impl Target {
         let watch = MapWatch::start(pids, self.is_system_wide(), self.broad_search());
         let watch = watch.doing("watch for mapped files")?;
         if let Kind::Launched(launched) = &mut self.kind {
-            launched.before_exit = Box::new(watch.catch_up());
+            launched.before_exit = Some(Box::new(watch.catch_up()));
         }
         Ok(watch)
     }
 
     /// Every binary of the processes that get the traps, if they include those of `programs` and
     /// this kernel's uretprobes are harmless under seccomp. See [`adit_probe::Query::loaded`].
-    pub fn hijackable(&self, programs: &[Vec<Arc<Binary>>]) -> Option<Vec<Arc<Binary>>> {
+    pub(crate) fn hijackable(&self, programs: &[Vec<Arc<Binary>>]) -> Option<Vec<Arc<Binary>>> {
         let is_possible = !self.is_system_wide() && seccomp::spares_uretprobes();
         let loaded = is_possible.then(|| self.programs())?.ok()?.concat();
         let is_loaded =

@@ -4,14 +4,13 @@ use std::path::PathBuf;
 
 use adit_analysis::Filter;
 use adit_analysis::annotate::{Basis, Options, Syntax};
-use adit_analysis::report::Grouping;
 use adit_perfdata::Header;
 use anyhow::{Result, ensure};
 use clap::{ColorChoice, ValueEnum};
 
 use super::words::{Look, Numbers};
 use crate::quantities::percentage;
-use crate::recorded::{Files, Filters, Input, Tracing};
+use crate::recorded::{Files, Filters, Groups, Input, Tracing};
 
 #[rustfmt::skip]
 const LACKING: &[&str] = &[
@@ -56,13 +55,8 @@ pub(crate) struct Args {
     #[arg(long, group = "form")]
     pub(super) json: bool,
 
-    /// Show all events side by side, unless they were recorded in groups
-    #[arg(long, overrides_with = "no_group")]
-    group: bool,
-
-    /// Show each event of a group apart
-    #[arg(long)]
-    no_group: bool,
+    #[command(flatten)]
+    pub(super) groups: Groups,
 
     /// Leave out the functions that have less than this percentage of their event
     #[arg(long, value_name = "PERCENT", value_parser = percentage, default_value_t = 0.0)]
@@ -184,14 +178,6 @@ impl Args {
         let mut filter = self.filters.of(header)?;
         filter.symbols.extend(self.symbol().map(str::to_owned));
         Ok(filter)
-    }
-
-    pub(super) fn grouping(&self) -> Grouping {
-        match (self.group, self.no_group) {
-            (true, _) => Grouping::Forced,
-            (_, true) => Grouping::Apart,
-            _ => Grouping::Recorded,
-        }
     }
 
     pub(super) fn options(&self) -> Options {

@@ -50,7 +50,8 @@ impl Source for Args {
         let (header, metrics) = (replay.header(), vec![Metric::Overhead]);
         let request = Request { sort: Some("dso"), metrics, ..Request::default() };
         let plain = Query::new(Layout::new(&request, header)?);
-        let query = Query { filter: self.filter(header)?, grouping: self.grouping(), ..plain };
+        let query =
+            Query { filter: self.filter(header)?, grouping: self.groups.grouping(), ..plain };
         feed.clone().watch(&mut replay);
         let profile = Profile::collect(replay, query.browsable())?;
         warn_of_gaps(&profile.outcome);

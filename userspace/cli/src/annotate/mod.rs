@@ -54,7 +54,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
 
     let (header, objects) = (&outcome.header, annotator.objects());
     let functions =
-        Vec::from_iter(groups(header, args.grouping()).into_iter().flat_map(|events| {
+        Vec::from_iter(groups(header, args.groups.grouping()).into_iter().flat_map(|events| {
             let all = heat.functions(objects, &events, &filter).into_iter();
             all.map(move |function| (events.clone(), function))
         }));

@@ -72,5 +72,5 @@ fn fill(file: &File, all: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) ->
 }
 
 fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
+    format!("cannot write to {}", path.display())
 }

@@ -6,6 +6,7 @@ use adit_perfdata::{Attr, EventField, Shape};
 use adit_probe::{KernelFunction, KernelSource, inspect};
 use adit_symbols::Binary;
 use anyhow::{Result, ensure};
+use rayon::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
@@ -84,7 +85,7 @@ pub(super) fn counted(wanted: impl Fn(Kind, &str) -> bool) -> Vec<Event> {
 /// Each has a file for its fields, so those are read only `with_values`.
 pub(super) fn tracepoints(
     kernel: &RunningKernel,
-    wanted: impl Fn(Kind, &str) -> bool,
+    wanted: impl Fn(Kind, &str) -> bool + Sync,
     with_values: bool,
 ) -> Result<Vec<Event>> {
     let (tracefs, kind) = (kernel.tracefs()?, Kind::Tracepoint);
@@ -98,7 +99,7 @@ pub(super) fn tracepoints(
         let values = format.map(|format| format.fields.into_iter().map(value).collect());
         Ok(Event { values, ..Event::new(name, kind) })
     };
-    tracefs.tracepoints()?.into_iter().filter(|name| wanted(kind, name)).map(event).collect()
+    tracefs.tracepoints()?.into_par_iter().filter(|name| wanted(kind, name)).map(event).collect()
 }
 
 pub(super) fn functions(
@@ -118,7 +119,7 @@ pub(super) fn functions(
     };
     let functions =
         adit_probe::kernel_functions(kernel, |name| wanted(kind, &probe(name)), with_values);
-    Ok(functions.into_iter().map(event).collect())
+    Ok(functions.into_par_iter().map(event).collect())
 }
 
 /// One for each name, with the operands of its first site.

@@ -3,20 +3,19 @@
 mod events;
 mod pattern;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::str::FromStr;
 
 use adit_capture::RunningKernel;
-use adit_value::to_printable;
+use adit_value::members::{list, string};
+use adit_value::{columns, to_printable};
 use anyhow::Result;
-use serde_json::json;
 
 use self::events::{Event, Kind};
 use self::pattern::Pattern;
+use crate::long_list;
 use crate::usage::ensure_usage;
-use crate::{long_list, stdout};
 
 const HELP: &str = "\
 Examples:
@@ -86,15 +85,19 @@ pub(crate) fn run(Args { patterns, file, pid, json }: Args, verbose: bool) -> Re
     } else if events.is_empty() {
         log::warn!("there is no such event");
     }
-    long_list::write(events, |event, out| match json {
-        true => write_json(event, out),
-        false => write_text(event, verbose, out),
+    long_list::write(events, |event, out| {
+        if json {
+            write_json(event, out)
+        } else {
+            write_text(event, verbose, out)
+        }
+        Ok(())
     })?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// In perf's columns.
-fn write_text(event: &Event, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+fn write_text(event: &Event, verbose: bool, out: &mut Vec<u8>) {
     let kind = match event.kind {
         Kind::Hardware => "Hardware event",
         Kind::Software => "Software event",
@@ -105,28 +108,41 @@ fn write_text(event: &Event, verbose: bool, out: &mut dyn Write) -> io::Result<(
         Kind::Function => "Kernel function",
         Kind::Marker => "SDT event",
     };
-    let names = [&[&*event.name], event.synonyms].concat().join(" OR ");
-    writeln!(out, "  {:50} [{kind}]", to_printable(&names))?;
-    if !verbose {
-        return Ok(());
+    out.extend_from_slice(b"  ");
+    columns::left_by(50, out, |out| {
+        columns::printable(event.name.as_bytes(), out);
+        event.synonyms.iter().for_each(|synonym| out.extend(" OR ".bytes().chain(synonym.bytes())));
+    });
+    out.extend([" [", kind, "]\n"].into_iter().flat_map(str::bytes));
+    if verbose {
+        let values = event.values.iter().flatten().map(|(name, about)| format!("{name}: {about}"));
+        let home = event.home.iter().map(|home| format!("in {home}"));
+        for line in home.chain(event.terms.clone()).chain(values) {
+            out.extend(format!("       {}\n", to_printable(&line)).bytes());
+        }
     }
-    let values = event.values.iter().flatten().map(|(name, about)| format!("{name}: {about}"));
-    let home = event.home.iter().map(|home| format!("in {home}"));
-    (home.chain(event.terms.clone()).chain(values))
-        .try_for_each(|line| writeln!(out, "       {}", to_printable(&line)))
 }
 
-fn write_json(event: &Event, out: &mut dyn Write) -> io::Result<()> {
+fn write_json(event: &Event, out: &mut Vec<u8>) {
     let Event { name, synonyms, terms, kind, home, values } = event;
-    let about = if *kind == Kind::Marker { "operand" } else { "type" };
-    let value = |(name, text): &(String, String)| json!({"name": name, about: text});
-    let values = values.as_ref().map(|values| Vec::from_iter(values.iter().map(value)));
-    let mut object = json!({"event": name, "kind": kind.words()[0], "in": home, "values": values});
+    let about = if *kind == Kind::Marker { r#","operand":"# } else { r#","type":"# };
+    string(r#"{"event":"#, name.as_bytes(), out);
+    string(r#","kind":"#, kind.words()[0].as_bytes(), out);
+    match home {
+        Some(home) => string(r#","in":"#, home.as_bytes(), out),
+        None => out.extend_from_slice(br#","in":null"#),
+    }
+    match values {
+        Some(values) => list(r#","values":["#, values, b']', out, |(name, text), out| {
+            string(r#"{"name":"#, name.as_bytes(), out);
+            string(about, text.as_bytes(), out);
+            out.push(b'}');
+        }),
+        None => out.extend_from_slice(br#","values":null"#),
+    }
     if !synonyms.is_empty() {
-        object["synonyms"] = json!(synonyms);
+        list(r#","synonyms":["#, *synonyms, b']', out, |it, out| string("", it.as_bytes(), out));
     }
-    if let Some(terms) = terms {
-        object["terms"] = json!(terms);
-    }
-    stdout::json_line(&object, out)
+    terms.iter().for_each(|terms| string(r#","terms":"#, terms.as_bytes(), out));
+    out.extend_from_slice(b"}\n");
 }

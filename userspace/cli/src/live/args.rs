@@ -10,7 +10,7 @@ use adit_capture::events::is_object;
 use adit_probe::{Expression, Probe, SyntaxError};
 use clap::{Arg, ArgGroup, Args};
 
-use crate::quantities::{duration, interval, time};
+use crate::quantities::{count, duration, interval, time};
 use crate::running::objects::ObjectFlags;
 use crate::running::probes::ProbeFlags;
 
@@ -59,7 +59,7 @@ pub(crate) struct Trace {
     pub(super) slower: Option<Duration>,
 
     /// Stop after this many hits have been shown
-    #[arg(short = 'n', long, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(short = 'n', long, value_parser = count::<u64>)]
     pub(super) count: Option<u64>,
 
     #[command(flatten)]

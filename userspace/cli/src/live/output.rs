@@ -32,7 +32,7 @@ impl Output {
             None => io::stdout().as_fd().try_clone_to_owned()?.into(),
             Some(path) => {
                 let file = Destination::find(path).and_then(|it| it.create(Destination::PRIVATE));
-                file.with_context(|| format!("cannot create {}", path.display()))?
+                file.with_context(|| format!("cannot write to {}", path.display()))?
             }
         };
         Ok(Self { json, lines: Vec::with_capacity(2 * BATCH), export: None, file })

@@ -1,11 +1,9 @@
 //! `-a`, `-d` and `-l`
 
-use std::cell::LazyCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use adit_capture::{EventSite, ProbeEvent, ProbeEvents};
-use adit_probe::inspect::{self, NameFilter};
-use adit_symbols::{Binary, KernelSymbols, Root};
+use adit_capture::{ProbeEvent, ProbeEvents};
+use adit_probe::inspect::NameFilter;
 use anyhow::{Result, ensure};
 
 use super::Answer;
@@ -34,33 +32,10 @@ pub(super) fn remove(filter: &NameFilter, answers: &mut Vec<Answer<'_>>) -> Resu
 
 /// Each event, with its place by symbol if its binary can be read.
 pub(super) fn describe<'a>(events: Vec<ProbeEvent>) -> Result<Vec<Answer<'a>>> {
-    let root = Root::host()?;
-    let paths = BTreeSet::from_iter(events.iter().filter_map(|event| match &event.site {
-        EventSite::File(path, _) => Some(path),
-        EventSite::Kernel(_) => None,
-    }));
-    let binaries =
-        Vec::from_iter(paths.iter().filter_map(|path| Binary::open(path, root.clone()).ok()));
-    let known: HashMap<_, _> =
-        binaries.iter().map(|binary| (binary.path(), (binary, binary.symbols()))).collect();
-    let kernel = LazyCell::new(KernelSymbols::read);
-    let describe = |event: ProbeEvent| {
-        let place = match &event.site {
-            EventSite::File(path, offset) => known
-                .get(path.as_path())
-                .and_then(|(binary, symbols)| inspect::place_at(binary, symbols, *offset))
-                .unwrap_or_else(|| format!("{:#x}", offset.0)),
-            // perf counts all of its kprobes from `_text`, and adit those with ambiguous names.
-            EventSite::Kernel(place) => {
-                let offset = place.strip_prefix("_text+").and_then(|offset| offset.parse().ok());
-                match offset.and_then(|offset| kernel.around_text(offset)) {
-                    Some((symbol, 0)) => symbol.to_owned(),
-                    Some((symbol, bytes)) => format!("{symbol}+{bytes}"),
-                    None => place.clone(),
-                }
-            }
-        };
-        Answer::Event { event, place }
-    };
-    Ok(events.into_iter().map(describe).collect())
+    let places = ProbeEvent::places(&events)?;
+    Ok(events
+        .into_iter()
+        .zip(places)
+        .map(|(event, place)| Answer::Event { event, place })
+        .collect())
 }

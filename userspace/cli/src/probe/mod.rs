@@ -46,7 +46,7 @@ pub(crate) fn run(mut args: Args) -> Result<ExitCode> {
     let outcome = answer(&args, &program, &mut answers);
 
     let write = if args.json { json::write } else { text::write };
-    long_list::write(answers, write)?;
+    long_list::write(answers, |answer, out| write(answer, out))?;
     outcome.map(|()| ExitCode::SUCCESS)
 }
 

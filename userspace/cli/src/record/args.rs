@@ -290,7 +290,7 @@ pub(super) struct FileFlags {
     pub(super) switch_output: Option<Trigger>,
 
     /// Keep only the last N files of --switch-output
-    #[arg(long, value_name = "N", requires = "switch_output", value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", requires = "switch_output", value_parser = crate::quantities::count::<u32>)]
     pub(super) switch_max_files: Option<u32>,
 
     /// End the file's name in the time, as --switch-output does

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use adit_analysis::Search;
 use adit_analysis::replay::{Gaps, Outcome, Replay};
+use adit_analysis::report::Grouping;
 use adit_perfdata::Recording;
 use anyhow::Result;
 use nix::sys::stat::{SFlag, fstat};
@@ -31,6 +32,28 @@ pub(crate) struct Input {
     /// Accepted as in perf: adit reads a recording whoever owns it
     #[arg(short, long)]
     force: bool,
+}
+
+/// Which of its events are shown together.
+#[derive(clap::Args, Default)]
+pub(crate) struct Groups {
+    /// Show all events side by side, unless they were recorded in groups
+    #[arg(long, overrides_with = "no_group")]
+    group: bool,
+
+    /// Show each event of a group apart
+    #[arg(long)]
+    no_group: bool,
+}
+
+impl Groups {
+    pub(crate) fn grouping(&self) -> Grouping {
+        match (self.group, self.no_group) {
+            (true, _) => Grouping::Forced,
+            (_, true) => Grouping::Apart,
+            _ => Grouping::Recorded,
+        }
+    }
 }
 
 /// Where its files are.

@@ -8,7 +8,7 @@ use clap::{ColorChoice, ValueEnum};
 use super::style::Style;
 use crate::inspect::Inspect;
 use crate::quantities::percentage;
-use crate::recorded::{Files, Filters, Input, Tracing};
+use crate::recorded::{Files, Filters, Groups, Input, Tracing};
 
 #[rustfmt::skip]
 const LACKING: &[&str] = &[
@@ -82,13 +82,8 @@ pub(crate) struct Args {
     #[arg(long)]
     pub(super) mem_mode: bool,
 
-    /// Put all events in one table, unless they were recorded in groups
-    #[arg(long, overrides_with = "no_group")]
-    pub(super) group: bool,
-
-    /// Give each event of a group its own table
-    #[arg(long)]
-    pub(super) no_group: bool,
+    #[command(flatten)]
+    pub(super) groups: Groups,
 
     #[command(flatten)]
     pub(super) stacks: Stacks,

@@ -1,6 +1,6 @@
 //! What the flags of `report` come to.
 
-use adit_analysis::report::{Calls, Grouping, Layout, Metric, Query, Request, Unit};
+use adit_analysis::report::{Calls, Layout, Metric, Query, Request, Unit};
 use adit_perfdata::{Attr, BranchType, Header, SampleType};
 use anyhow::{Context, Result, ensure};
 use clap::ColorChoice;
@@ -58,11 +58,7 @@ impl Args {
             calls,
             max_stack: stacks.max_stack,
             inline: !stacks.no_inline,
-            grouping: match (self.group, self.no_group) {
-                (_, true) => Grouping::Apart,
-                (true, _) => Grouping::Forced,
-                _ => Grouping::Recorded,
-            },
+            grouping: self.groups.grouping(),
             time_quantum: look.time_quantum,
             is_verbose,
             keeps_threads: false,

@@ -10,7 +10,7 @@ use adit_symbols::Binary;
 use anyhow::Result;
 
 use super::objects::{self, ObjectFlags};
-use super::probes::{ProbeFlags, Wanted};
+use super::probes::{ProbeFlags, Wanted, announcement};
 use super::warn_of_detachment;
 
 /// What the user has named, and said of it.
@@ -57,14 +57,11 @@ impl Named<'_> {
             (Instruments::default(), Legend::default(), wanted.tally.clone());
         if let Some(kernel) = kernel.filter(|_| !self.probes.is_empty()) {
             let ready = self.probe_flags.prepare(kernel, target, self.probes, wanted)?;
+            let announcements = vec![announcement(&ready.resolved, target.is_system_wide())];
             (all.plans, all.traps) =
                 (ready.resolved.plans, Some((ready.engine, ready.resolved.traps)));
             all.names = self.probes.iter().map(|probe| probe.name().to_owned()).collect();
-            legend = Legend {
-                sites: ready.resolved.sites,
-                opened: ready.opened,
-                announcements: vec![ready.announcement],
-            };
+            legend = Legend { sites: ready.resolved.sites, opened: ready.opened, announcements };
         }
         all.objects = self.object_flags.load(
             self.objects,

@@ -5,11 +5,9 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
-use std::thread;
 
-use adit_capture::{Engine, EngineOptions, Kernel, MaxOverhead, Room, RunningKernel, Target};
+use adit_capture::{EngineOptions, Kernel, MaxOverhead, Prepared, RunningKernel, Target};
 use adit_probe::{Filter, Hook, Probe, Query, Resolved, Tally};
-use adit_symbols::Binary;
 use anyhow::{Context, Result};
 
 use crate::messages::counted;
@@ -39,7 +37,7 @@ pub(crate) struct ProbeFlags {
     symfs: Option<PathBuf>,
 
     /// Take only one in this many of the hits that pass the filter
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", value_parser = crate::quantities::count::<u32>)]
     sample: Option<u32>,
 
     /// Take at most this many hits in each second, such as 100/s
@@ -66,16 +64,6 @@ pub(crate) struct Wanted {
     /// How they are added up in the kernel, unless each is delivered.
     pub(crate) tally: Option<Tally>,
     pub(crate) stacks: bool,
-}
-
-/// Probes that are ready to be set.
-pub(crate) struct Prepared {
-    pub(crate) engine: Engine,
-    pub(crate) resolved: Resolved,
-    /// In a run with stacks, the files that were opened to find them.
-    pub(crate) opened: Vec<Arc<Binary>>,
-    /// What tells the user where they are.
-    pub(crate) announcement: String,
 }
 
 impl ProbeFlags {
@@ -114,7 +102,6 @@ impl ProbeFlags {
         }
     }
 
-    /// Resolves `probes` while the kernel verifies the program.
     pub(crate) fn prepare(
         &self,
         kernel: Kernel,
@@ -124,36 +111,26 @@ impl ProbeFlags {
     ) -> Result<Prepared> {
         let Wanted { tally, stacks } = wanted;
         let query = self.query(target, tally)?;
-        let in_programs = || probes.iter().filter(|probe| !probe.is_in_kernel());
         let mut options = EngineOptions::new(target);
         if stacks {
             (options.stacks, options.buffer) = (true, EngineOptions::STACKS_BUFFER);
         }
         options.buffer = self.buffer.unwrap_or(options.buffer);
-        options.uprobes = in_programs().next().is_some();
         options.log = log::log_enabled!(log::Level::Debug);
-        options.room =
-            Room::expected(query.tally.is_some(), probes.iter().any(Probe::is_on_return));
         (options.sample, options.rate) = (self.sample, self.rate.map(u32::from));
         if let Some(limit) = self.max_overhead.map_or(target.default_overhead(), |given| given.0) {
             options.limit_overhead(limit, probes.len())?;
         }
-        let engine = thread::Builder::new().spawn(move || Engine::load(kernel, options))?;
-
-        let programs = if options.uprobes { target.programs_or(&self.files)? } else { Vec::new() };
-        let loaded =
-            in_programs().any(Probe::is_on_return).then(|| target.hijackable(&programs)).flatten();
-        let resolved = adit_probe::resolve(&programs, probes, &Query { stacks, loaded, ..query })?;
-        resolved.sites.iter().for_each(|site| log::info!("{}: {site}", probes[site.probe].name()));
-        let announcement = announcement(&resolved, target.is_system_wide());
-        let opened = if stacks { programs.concat() } else { Vec::new() };
-        drop(programs);
-        let engine = engine.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        Ok(Prepared { engine, resolved, opened, announcement })
+        let ready = Prepared::new((kernel, options), (target, &self.files), probes, query)?;
+        for site in &ready.resolved.sites {
+            log::info!("{}: {site}", probes[site.probe].name());
+        }
+        Ok(ready)
     }
 }
 
-fn announcement(resolved: &Resolved, system_wide: bool) -> String {
+/// What tells the user where the probes are.
+pub(super) fn announcement(resolved: &Resolved, system_wide: bool) -> String {
     let files = resolved.traps.iter().map(|trap| match &trap.hook {
         Hook::File(binary, _) => binary.path(),
         Hook::Kernel(..) => "the kernel".as_ref(),

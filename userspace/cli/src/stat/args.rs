@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use adit_capture::events::{Coverage, cpu_list, online_cpus};
 use adit_capture::{Error, Limits, Target};
-use clap::{ArgAction, value_parser};
+use clap::ArgAction;
 
 use crate::lacking;
 use crate::running::events::EventFlags;
@@ -105,7 +105,7 @@ pub(crate) struct Args {
     pub(super) interval: Option<Duration>,
 
     /// Stop after this many intervals
-    #[arg(long, value_name = "N", requires = "interval", value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", requires = "interval", value_parser = crate::quantities::count::<u32>)]
     pub(super) interval_count: Option<u32>,
 
     /// Stop after this many milliseconds, and end the command

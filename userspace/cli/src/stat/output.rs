@@ -41,7 +41,7 @@ impl<'a> Output<'a> {
                 io::stdout().as_fd().try_clone_to_owned()?.into()
             }
             Some(path) => {
-                create(path, args).with_context(|| format!("cannot write {}", path.display()))?
+                create(path, args).with_context(|| format!("cannot write to {}", path.display()))?
             }
         };
         let punctuation =

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use adit_abi::{Bucket, Cell};
 use adit_analysis::stat::{Counted, Hits, Options, Sheet};
 use adit_capture::events::{Catalog, Chosen, Counting, Meter, PerfEvent, Selection};
-use adit_capture::{Consumer, Kernel, Probes, Session, Summary, Target};
+use adit_capture::{Consumer, Kernel, Prepared, Probes, Session, Summary, Target};
 use adit_perfdata::{Event, Reading, Record};
 use adit_probe::Probe;
 use anyhow::{Result, ensure};
@@ -18,7 +18,7 @@ use super::Args;
 use super::output::Output;
 use crate::inspect;
 use crate::messages::counted;
-use crate::running::probes::{Prepared, Wanted};
+use crate::running::probes::Wanted;
 use crate::running::{events, warn_of_detachment};
 
 pub(super) struct Runs<'a> {

@@ -55,13 +55,13 @@ pub fn kernel_functions(
         }),
         result: signature.map(|signature| signature.result.to_string()),
     };
-    let mut functions = match with_types {
+    let mut functions: Vec<_> = match with_types {
         true => {
             let types = types_of(kernel, &symbols);
-            let typed = |entry: Entry<'_>| function(&entry.symbol, entry.signature.ok());
-            Vec::from_iter(described(&symbols, &types).map(typed))
+            let entry = describer(&symbols, &types);
+            symbols.par_iter().map(|it| function(it, entry(it).signature.ok())).collect()
         }
-        false => symbols.iter().map(|symbol| function(symbol, None)).collect(),
+        false => symbols.par_iter().map(|symbol| function(symbol, None)).collect(),
     };
     functions.par_sort_unstable();
     functions.dedup();
@@ -112,7 +112,7 @@ pub(super) fn find(
         )));
     }
     let types = types_of(kernel, symbols);
-    let entries = Vec::from_iter(described(symbols, &types));
+    let entries = Vec::from_iter(symbols.iter().map(describer(symbols, &types)));
     let drafts = Vec::from_iter(entries.iter().map(|entry| request::draft(entry, probe, query)));
     check(place, &drafts, |error| entries[0].explain(place, error))?;
     let hooks = entries.iter().zip(&drafts).map(|(entry, draft)| KernelHook::Code {
@@ -138,13 +138,14 @@ pub(crate) fn for_fentry(
     let name = kernel.symbols().around(address)?.name;
     let symbols = entries(kernel, |own| own == name);
     let types = types_of(kernel, &symbols);
-    described(&symbols, &types).find(|entry| entry.symbol.address == address)?.for_fentry(request)
+    describer(&symbols, &types)(symbols.iter().find(|it| it.address == address)?)
+        .for_fentry(request)
 }
 
 /// The symbols at which calls of the `wanted` functions begin, one for each address.
 fn entries(kernel: &dyn KernelSource, wanted: impl Fn(&str) -> bool) -> Vec<KernelSymbol<'_>> {
     let is_entry = |&KernelSymbol { name, module, .. }: &KernelSymbol<'_>| {
-        let is_padding = name.starts_with("__pfx_") || name.starts_with("__cfi_");
+        let is_padding = ["__pfx_", "__cfi_", "__SCT__"].iter().any(|it| name.starts_with(it));
         let is_generated = module.is_some_and(|own| own == "bpf" || own.starts_with("__builtin"));
         let plain = without_clone_suffix(name);
         !(is_padding || is_generated)
@@ -171,33 +172,32 @@ fn types_of<'k>(
     parts.into_iter().filter_map(|part| Some((part, kernel.btf(part)?))).collect()
 }
 
-fn described<'d>(
+/// Gives the entry at any of `symbols`.
+fn describer<'d>(
     symbols: &[KernelSymbol<'d>],
     types: &'d [(Option<&'d str>, Arc<Btf>)],
-) -> impl Iterator<Item = Entry<'d>> {
-    let mut known = HashMap::<_, (usize, Vec<_>)>::default();
+) -> impl Fn(&KernelSymbol<'d>) -> Entry<'d> + Sync + use<'d> {
+    // How many symbols and how many types have each name, and one of those types.
+    let mut known = HashMap::<_, (usize, usize, Option<_>)>::default();
     for symbol in symbols {
         known.entry((symbol.module, symbol.name)).or_default().0 += 1;
     }
     for (part, btf) in types {
         for function in btf.types().filter(|ty| ty.is_function()) {
-            if let Some((_, described)) = known.get_mut(&(*part, function.name())) {
-                described.push(function);
+            if let Some((_, count, described)) = known.get_mut(&(*part, function.name())) {
+                (*count, *described) = (*count + 1, Some(function));
             }
         }
     }
-    let entry = move |&symbol: &KernelSymbol<'d>| {
-        let signature = match &known[&(symbol.module, symbol.name)] {
+    move |&symbol| {
+        let signature = match known[&(symbol.module, symbol.name)] {
             _ if has_own_convention(symbol.name) => Err("the compiler changed how it is called"),
-            (1, described) if let [only] = described[..] => {
-                Signature::of(only).ok_or("its BTF is damaged")
-            }
-            (_, described) if described.is_empty() => Err("BTF does not describe it"),
+            (1, 1, Some(only)) => Signature::of(only).ok_or("its BTF is damaged"),
+            (_, _, None) => Err("BTF does not describe it"),
             _ => Err("several functions have its name, and BTF does not tell them apart"),
         };
         Entry { symbol, signature }
-    };
-    symbols.iter().map(entry)
+    }
 }
 
 /// The entry of a function.

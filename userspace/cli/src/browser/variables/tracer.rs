@@ -9,13 +9,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use adit_abi::Fields;
-use adit_capture::{Consumer, Kernel, Limits, Probes, Scope, Session, Stopper, Summary, Target};
+use adit_capture::{
+    Consumer, Kernel, Limits, Prepared, Probes, Scope, Session, Stopper, Summary, Target,
+};
 use adit_perfdata::Record;
 use adit_probe::Site;
 use adit_value::Text;
 use anyhow::Result;
 
-use crate::running::probes::{Prepared, ProbeFlags, Wanted};
+use crate::running::probes::{ProbeFlags, Wanted};
 use crate::words::text;
 
 /// More hits than a screen has lines.

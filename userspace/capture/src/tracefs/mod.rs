@@ -1,5 +1,7 @@
 //! The uprobe and kprobe events of tracefs, which ftrace and perf can enable. They outlive adit.
 
+mod places;
+
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
