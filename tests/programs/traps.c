@@ -23,6 +23,9 @@ FUNCTION(computed_jump, "mov %rdi, %rcx; 1: " PUSH_POP "; lea 1b(%rip), %rax; le
 FUNCTION(repeats, "mov %rdi, %rdx; mov %rdi, %rcx; mov %rsi, %rdi; rep stosb; mov %rdx, %rdi");
 FUNCTION(saves_flags, "pushf; .cfi_adjust_cfa_offset 8; popf; .cfi_adjust_cfa_offset -8; nop");
 
+// The kernel refuses the prefixes of this `nop`.
+FUNCTION(padded, ".byte 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0");
+
 int main(void) {
     long cell;
     straight(3, &cell);

@@ -34,6 +34,15 @@ fn values_become_fetch_arguments_at_the_file_offset() {
 }
 
 #[test]
+fn a_definition_on_padding_is_past_its_prefixes() {
+    require!("objdump");
+    let program = Program::new("traps").build();
+    let listing = run("objdump", &["-F", "--disassemble=padded"], &program);
+    let entry = hex_after(&listing, "<padded> (File Offset: 0x");
+    assert_eq!(hex_after(&text(&program, &["-D", "padded+4"])[0], ":0x"), entry + 6);
+}
+
+#[test]
 fn a_kernel_image_is_listed_and_gets_kprobes() {
     require!();
     let image = program().display().to_string();

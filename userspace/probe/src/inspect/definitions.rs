@@ -132,6 +132,9 @@ pub fn definitions(
         let mut omitted = Vec::new();
         for point in &points {
             let (scope, address) = (Scope::new(module, point), point.view.address);
+            let is_entry = point.is_function_entry();
+            let further = trap_offset(module.binary, address, is_entry).filter(|_| text.is_none());
+            let address = address + further.unwrap_or(0);
             let outside = || Error::Probe(format!("{address} is not in {}", path.display()));
             let from_text = text.map(|text| FileOffset(address - text));
             let offset = from_text.or(module.binary.file_offset(address)).ok_or_else(outside)?;
