@@ -23,7 +23,7 @@ fn two_capabilities_are_enough_unless_the_kernel_wants_the_one_that_is_named() {
         ("trace -g visit", "main"),
         ("count visit", "visit"),
         ("latency visit", "visit"),
-        ("record -N -g -e cpu-clock -o /dev/null", "0 lost"),
+        ("record -N -g -F 99 -e cpu-clock -o /dev/null", "0 lost"),
         ("stat -e page-faults", "page-faults"),
         ("top --stdio", "new sample"),
     ] {

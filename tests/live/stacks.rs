@@ -14,6 +14,12 @@ const FILE: &str = "stacks.c";
 const INLINED: [(&str, &str); 4] =
     [("leaf", "leaf"), ("inner", "inner"), ("middle", "middle"), ("outer", "outer")];
 
+/// The marker of the line that a function's entry is on. On arm64 gcc starts the first statement
+/// before the prologue.
+const fn entry(of_head: &'static str, of_body: &'static str) -> &'static str {
+    if cfg!(target_arch = "x86_64") { of_head } else { of_body }
+}
+
 fn stacks(probes: &[&str], args: &[&str]) -> Vec<Stack> {
     stacks_of(Adit::trace(probes), command(catalog::stacks(), args))
 }
@@ -45,12 +51,13 @@ fn a_stack_has_each_inlined_call_and_reaches_the_start_of_its_thread() {
 fn the_innermost_frame_is_what_the_probe_names_whatever_else_starts_there() {
     require!();
     let line = marked_line(FILE, "middle");
-    let [entry, line] = stacks(&["outer", &line], &["inlined"]).try_into().unwrap();
-    entry.assert_lines(FILE, &[("outer", "outer-entry"), ("main", "main")]);
+    let [first, line] = stacks(&["outer", &line], &["inlined"]).try_into().unwrap();
+    first.assert_lines(FILE, &[("outer", entry("outer-entry", "outer")), ("main", "main")]);
     line.assert_lines(FILE, &[("middle", "middle"), ("outer", "outer"), ("main", "main")]);
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn a_moved_trap_gives_the_stack_of_an_exact_one() {
     require!();
     let target = || command(catalog::stacks(), &["all"]);
@@ -78,12 +85,13 @@ fn a_return_has_the_stack_of_its_entry_and_hides_no_caller_from_other_probes() {
     }]);
     let of = |name| trace.events.iter().filter(move |event| event.name == name);
 
-    for (name, function) in [("framed%return", "framed"), ("jumper%return", "jumper")] {
-        let callers = [(function, function), ("main", &format!("main-{function}"))];
-        of(name).next().unwrap().stack.assert_lines(FILE, &callers);
+    for (name, function, line, caller) in [
+        ("framed%return", "framed", entry("framed", "framed-first"), "main-framed"),
+        ("jumper%return", "jumper", "jumper", "main-jumper"),
+        ("signalled%return", "signalled", entry("signalled", "signalled-first"), "main-signal"),
+    ] {
+        of(name).next().unwrap().stack.assert_lines(FILE, &[(function, line), ("main", caller)]);
     }
-    let callers = [("signalled", "signalled"), ("main", "main-signal")];
-    of("signalled%return").next().unwrap().stack.assert_lines(FILE, &callers);
     let pending = of("leaf").map(|event| event.stack.clone());
     assert_eq!(Vec::from_iter(pending), stacks(&["leaf"], &["all"]));
 }
@@ -93,7 +101,11 @@ fn a_handler_leads_back_to_what_was_interrupted_even_in_the_vdso() {
     require!();
     let stack = only("on_fault", &["vdso"]);
     let callers = [("on_fault", "fault"), ("in_vdso", "time"), ("main", "main-vdso")];
-    stack.assert_lines(FILE, &callers);
+    if cfg!(target_arch = "x86_64") {
+        stack.assert_lines(FILE, &callers);
+    } else {
+        assert_eq!(stack.cut.as_deref(), Some("the code has no call frame information"));
+    }
     assert_eq!(stack.functions()[1], "[signal]");
     assert_eq!(stack.frames[2]["binary"], "[vdso]");
 }

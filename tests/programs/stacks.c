@@ -36,7 +36,7 @@ OPAQUE void outer(int n) { // @outer-entry
 
 // Its trap can move past the start of its frame.
 OPAQUE int framed(int n) { // @framed
-    int first = leaf(n);
+    int first = leaf(n); // @framed-first
     return first * leaf(first) + n; // @framed-again
 }
 
@@ -70,11 +70,21 @@ static void on_signal(int number) {
 }
 
 OPAQUE void signalled(void) { // @signalled
-    signal(SIGUSR1, on_signal);
+    signal(SIGUSR1, on_signal); // @signalled-first
     CALL(raise(SIGUSR1)); // @raise
 }
 
-static time_t *protected;
+#ifdef __x86_64__
+#define STORE_TIME(at) time(at)
+// push %rax; call *%rsi; pop %rcx; ret
+#define RELAY "\x50\xff\xd6\x59\xc3"
+#else
+#define STORE_TIME(at) clock_gettime(CLOCK_REALTIME_COARSE, at)
+// str x30, [sp, #-16]!; blr x1; ldr x30, [sp], #16; ret
+#define RELAY "\xfe\x0f\x1f\xf8\x20\x00\x3f\xd6\xfe\x07\x41\xf8\xc0\x03\x5f\xd6"
+#endif
+
+static void *protected;
 
 static void on_fault(int number) { // @fault
     leaf(number);
@@ -85,7 +95,7 @@ static void on_fault(int number) { // @fault
 OPAQUE void in_vdso(void) {
     protected = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     signal(SIGSEGV, on_fault);
-    CALL(time(protected)); // @time
+    CALL(STORE_TIME(protected)); // @time
 }
 
 static void *in_thread(void *unused) {
@@ -111,10 +121,10 @@ OPAQUE void switched(void) {
     MUST(swapcontext(&own, &other) == 0);
 }
 
-// push %rax; call *%rsi; pop %rcx; ret
 OPAQUE void generated(void) {
-    void *code = mmap(NULL, 4096, PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memcpy(code, "\x50\xff\xd6\x59\xc3", 5);
+    void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(code, RELAY, sizeof RELAY);
+    __builtin___clear_cache(code, code + sizeof RELAY);
     CALL(((int (*)(int, int (*)(int)))code)(4, leaf));
 }
 

@@ -101,6 +101,7 @@ fn cpp_that_throws_through_the_function_lives() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn cpp_that_throws_by_way_of_a_table_or_a_retpoline_lives() {
     require!("g++");
     for flags in [&["-fno-pie", "-no-pie"][..], &["-fpie", "-pie"], &["-mindirect-branch=thunk"]] {

@@ -73,7 +73,8 @@ pub(crate) fn markers() -> PathBuf {
 }
 
 pub(crate) fn memory() -> PathBuf {
-    Program::new("memory").build()
+    // The page of its literals is to have no code, and a hole on each side.
+    Program::new("memory").flags(&["-Wl,-z,separate-code,-z,max-page-size=65536"]).build()
 }
 
 pub(crate) fn plugin() -> PathBuf {

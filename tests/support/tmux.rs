@@ -111,6 +111,8 @@ impl Tmux {
     /// signal, it is 128 more than the signal's number.
     #[track_caller]
     pub(crate) fn exit_code(&self) -> i32 {
+        // The screen may still have the status of an earlier stop.
+        super::wait_until("it has stopped or ended", || self.code().is_some());
         self.wait_for("[status");
         let modes =
             stdout_of(&mut self.client(&["display", "-p", "#{alternate_on} #{cursor_flag}"]));
@@ -125,6 +127,7 @@ impl Tmux {
 
     /// Lets a command that has stopped go on.
     pub(crate) fn resume(&self) -> &Self {
+        fs::remove_file(self.folder.path().join("code")).expect("it has stopped");
         self.keys("Enter")
     }
 

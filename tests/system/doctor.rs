@@ -12,10 +12,12 @@ fn the_doctor_finds_what_debians_kernel_has_and_what_it_lacks() {
     assert_in_vm();
     let checks = json_lines(&mut command(ADIT, &["doctor", "--json"]));
     let check = |name: &str| checks.iter().find(|check| check["check"] == name).unwrap();
-    let present = "btf ebpf uprobes uretprobes ptrace task_events cgroup2 tracepoints fentry kprobes kallsyms";
+    let present =
+        "btf ebpf uprobes uretprobes ptrace task_events cgroup2 tracepoints kprobes kallsyms";
     for name in present.split(' ') {
         assert_eq!(check(name)["ok"], true, "{}", check(name));
     }
+    assert_eq!(check("fentry")["ok"], crate::HAS_FENTRY, "{}", check("fentry"));
     assert!(check("uprobes")["detail"].as_str().unwrap().starts_with("a trap costs "));
     if fs::read_to_string("/proc/sys/kernel/osrelease").unwrap().starts_with("6.1.") {
         assert_eq!(check("uprobe_multi")["ok"], false);

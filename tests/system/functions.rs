@@ -1,11 +1,11 @@
 //! `kernel:FUNC`, with nothing but the kernel's own BTF to go by.
 
-use adit_capture::{RunningKernel, checkup};
+use adit_capture::RunningKernel;
 use adit_probe::{KernelFunction, kernel_functions};
 use serde_json::{Value, json};
 
-use crate::assert_in_vm;
 use crate::support::{Adit, Process, Trace, syscalls, wait_until};
+use crate::{HAS_FENTRY, assert_in_vm};
 
 /// The reads that `syscalls.c` makes.
 const OURS: &str = "count > 1000 && count < 1005";
@@ -34,7 +34,14 @@ fn strings_members_enums_and_bit_fields_are_read() {
         "-v",
     ];
     let trace = Adit::trace(probes).run(syscalls("exec rename sleep"));
-    assert_traced_by(&trace, "fentry");
+    assert_traced_by(
+        &trace,
+        if HAS_FENTRY {
+            "fentry"
+        } else {
+            "a kprobe: the kernel refused fentry there: Operation not supported"
+        },
+    );
     let program = json!({"bprm->argc": 3, "bprm->point_of_no_return": 1, "bprm->secureexec": 0});
     assert_eq!(trace.only("exec"), program);
     let sleep = json!({"rqtp": 30_000_000, "mode": "HRTIMER_MODE_REL", "clockid": 1});
@@ -45,6 +52,7 @@ fn strings_members_enums_and_bit_fields_are_read() {
 
 /// `%sp` is there only for a kprobe. The function never sleeps, so the kretprobe has room for it.
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn fexit_and_a_kretprobe_agree_on_arguments_and_results() {
     assert_in_vm();
     for (more, how) in [("", "fentry"), ("stack=%sp", "a kprobe")] {
@@ -108,8 +116,10 @@ fn every_process_counts_but_adit() {
     assert_eq!(trace.numbers_in(own, "count"), [0; 0]);
 }
 
-/// The program looks each process up in a hash map, and so comes to its own probe.
+/// The program looks each process up in a hash map, and so comes to its own probe. Linux 6.1 counts
+/// such misses only for fentry.
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn hits_that_the_kernel_passes_over_are_counted_as_lost() {
     assert_in_vm();
     let probes = ["syscalls:sys_enter_lseek", "kernel:__htab_map_lookup_elem"];
@@ -120,28 +130,29 @@ fn hits_that_the_kernel_passes_over_are_counted_as_lost() {
 }
 
 #[test]
-fn this_kernel_has_every_feature_and_lists_its_functions_with_their_types() {
+fn the_kernels_functions_are_listed_with_their_types() {
     assert_in_vm();
     let kernel = RunningKernel::default();
-    let checks = checkup();
-    for name in ["fentry", "kprobes", "tracepoints"] {
-        assert!(checks.iter().any(|it| it.name == name && it.outcome.is_ok()), "{checks:?}");
-    }
     // The second ran only at boot.
     let found =
-        kernel_functions(&kernel, |name| ["ksys_lseek", "start_kernel"].contains(&name), true);
+        kernel_functions(&kernel, |name| ["ksys_readahead", "start_kernel"].contains(&name), true);
     let [KernelFunction { parameters: Some(parameters), .. }] = &found[..] else {
         panic!("{found:?}")
     };
     assert_eq!(
         json!(parameters),
-        json!([["fd", "uint32_t"], ["offset", "int64_t"], ["whence", "uint32_t"]])
+        json!([["fd", "int32_t"], ["offset", "int64_t"], ["count", "uint64_t"]])
     );
 }
 
 #[test]
 fn a_function_that_tracing_itself_runs_is_refused_with_the_reason() {
     assert_in_vm();
-    let output = Adit::trace(["kernel:poke_int3_handler"]).output(syscalls(""));
-    output.assert_exit(1).assert_mentions(&["allows no kprobe at kernel:poke_int3_handler"]);
+    let probe = if cfg!(target_arch = "x86_64") {
+        "kernel:poke_int3_handler"
+    } else {
+        "kernel:do_debug_exception"
+    };
+    let output = Adit::trace([probe]).output(syscalls(""));
+    output.assert_exit(1).assert_mentions(&[&format!("allows no kprobe at {probe}")]);
 }

@@ -22,6 +22,9 @@ mod stacks;
 mod stat;
 mod top;
 
+/// Debian's 6.1 has no fentry on arm64.
+const HAS_FENTRY: bool = cfg!(target_arch = "x86_64");
+
 /// The function by which the kernel enters a system call.
 fn system_call(name: &str) -> String {
     format!("__{}_sys_{name}", if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" })

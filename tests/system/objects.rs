@@ -6,6 +6,7 @@ use crate::assert_in_vm;
 use crate::support::{Adit, Worker, catalog, objects, syscalls};
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn kprobes_and_fentry_are_attached_as_their_sections_say() {
     assert_in_vm();
     let trace =

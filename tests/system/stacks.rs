@@ -18,7 +18,7 @@ fn a_kernel_functions_stack_goes_on_into_the_process_however_it_is_probed() {
     assert_in_vm();
     const FUNCTION: &str = "security_file_mprotect";
     // fentry cannot read this register, so it takes a kprobe.
-    let probes = ["", " %bx", "%return", "%return %bx"].into_iter().enumerate();
+    let probes = ["", " %sp", "%return", "%return %sp"].into_iter().enumerate();
     let probes = probes.map(|(index, rest)| format!("p{index}=kernel:{FUNCTION}{rest}"));
     let trace = Adit::trace(probes).flag("-g").run(command(catalog::stacks(), &["vdso"]));
 
@@ -27,9 +27,14 @@ fn a_kernel_functions_stack_goes_on_into_the_process_however_it_is_probed() {
         let kernel = in_kernel(stack);
         assert_eq!(kernel[0], FUNCTION, "{name}: {kernel:?}");
         assert!(kernel[1].contains("mprotect") && kernel[1] != FUNCTION, "{name}: {kernel:?}");
-        assert!(kernel.last().unwrap().starts_with("entry_SYSCALL"), "{name}: {kernel:?}");
+        let entry = if cfg!(target_arch = "x86_64") { "entry_SYSCALL" } else { "el0t_64_sync" };
+        assert!(kernel.last().unwrap().starts_with(entry), "{name}: {kernel:?}");
         let callers = [("on_fault", "protect"), ("in_vdso", "time"), ("main", "main-vdso")];
-        stack.assert_lines(FILE, &callers);
+        // arm64's vDSO has no call frame information.
+        if cfg!(target_arch = "x86_64") {
+            stack.assert_lines(FILE, &callers);
+        }
+        assert_eq!(stack.functions()[kernel.len()..][1..3], ["on_fault", "[signal]"], "{name}");
     }
 }
 

@@ -12,8 +12,6 @@ use crate::{ebpf, setup};
 
 const ARCH: Arch = Arch::Arm64;
 
-/// The libraries that need nothing of the kernel.
-const LIBRARIES: &[&str] = &["--workspace", "--exclude=adit-programs", "--lib"];
 /// The tests of `tests/recorded` in which adit itself records or traces.
 const LIVE: &[&str] = &["record", "stat::", "top::", "watching::"];
 
@@ -22,7 +20,9 @@ pub(crate) fn test(sh: &Shell, filter: Option<&str>) -> Result<()> {
     setup::packages(sh, setup::TESTS)?;
     setup::viewers(sh)?;
     ebpf::refresh(sh)?;
-    cargo_test(sh)?.args(LIBRARIES).arg("--no-fail-fast").args(filter).run()?;
+    cargo_test(sh)?.args(["--workspace", "--lib", "--no-fail-fast"]).args(filter).run()?;
+    // This builds adit, with the features that the VM's has.
+    cargo_test(sh)?.args(["--workspace", "--no-run", "--test=live"]).run()?;
     // These stay the host's, as do their programs and perf. Only adit is emulated.
     let skipped = LIVE.iter().map(|name| format!("--skip={name}"));
     let recorded = cmd!(sh, "cargo test --workspace --test recorded -- {filter...} {skipped...}");

@@ -175,6 +175,7 @@ pub struct KernelOffsets {
     pub task_flags: u32,
     pub task_mm: u32,
     pub task_utask: u32,
+    pub mm_start_code: u32,
     pub mm_start_stack: u32,
     pub mm_xol_area: u32,
     pub xol_area_vaddr: u32,
@@ -183,6 +184,4 @@ pub struct KernelOffsets {
     pub return_instance_stack: u32,
     pub return_instance_original: u32,
     pub return_instance_next: u32,
-    /// Keeps the size a multiple of eight.
-    pub padding: u32,
 }

@@ -16,6 +16,7 @@ use aya_ebpf::helpers::generated::{
 };
 
 use crate::maps::setting;
+use crate::task;
 
 pub(crate) const PAGE_SIZE: u64 = 4096;
 const ENOENT: i64 = 2;
@@ -166,7 +167,8 @@ impl Mapping {
     }
 
     /// Whether this maps a file whose code is mapped beside it, as a loader leaves an ELF file.
-    /// The code is just above its read-only data (lld), or a few mappings below (ld).
+    /// The code is just above its read-only data (lld), or a few mappings below (ld). In an executable
+    /// that is aligned to larger pages, as on arm64, there are holes between them.
     #[inline(always)]
     fn is_of_loaded_file(&mut self) -> bool {
         let (file, mut below) = (self.file, self.start);
@@ -179,14 +181,15 @@ impl Mapping {
         }
         for _ in 0..MAX_MAPPINGS_TO_CODE {
             if self.find(below.wrapping_sub(1)) != 0 || self.file != file {
-                return false;
+                break;
             }
             if is_code(self) {
                 return true;
             }
             below = self.start;
         }
-        false
+        let memory = kernel_member(task::current(), setting!(offsets.task_mm));
+        self.find(kernel_member(memory, setting!(offsets.mm_start_code))) == 0 && is_code(self)
     }
 }
 

@@ -1,7 +1,7 @@
 //! One step of a stack, and the calls that are in progress there.
 
 use adit_perfdata::Mode;
-use adit_symbols::{Address, Arch, Binary, Location, arm64};
+use adit_symbols::Location;
 
 use crate::{Objects, Place};
 
@@ -32,8 +32,10 @@ impl Site {
     pub fn instruction(self, objects: &Objects) -> Place {
         let Self { place, is_return, .. } = self;
         let is_inside = || objects.function(place).is_none_or(|it| it.start != place.offset);
-        let is_past_end =
-            || objects.code(place).is_some_and(|(image, at)| follows_call(image.binary(), at));
+        let is_past_end = || {
+            objects.code(place).and_then(|(image, at)| image.binary().follows_call(at))
+                == Some(true)
+        };
         let is_in_call = is_return && (is_inside() || is_past_end());
         Place { offset: place.offset.saturating_sub(is_in_call.into()), ..place }
     }
@@ -54,16 +56,5 @@ impl Objects {
         let function = self.function(place).map(|symbol| symbol.name.to_owned()).or(function);
         frames.push(Location { function, line, is_inlined: false });
         frames
-    }
-}
-
-/// Whether the bytes before `address` call a function by its name.
-fn follows_call(binary: &Binary, address: Address) -> bool {
-    let before = |len: u64| binary.bytes(&(address + len.wrapping_neg()..address));
-    match binary.arch() {
-        Arch::X86_64 => matches!(before(6), Some([_, 0xe8, ..] | [0xff, 0x15, ..])),
-        Arch::Arm64 => arm64::Insn::all(address, before(arm64::Insn::SIZE).unwrap_or_default())
-            .any(|insn| matches!(insn.branch(), Some(arm64::Branch::Call(_)))),
-        _ => false,
     }
 }

@@ -48,6 +48,13 @@ impl Location {
     /// at its last, as in a debugger. What that calls has not begun, even if it was inlined.
     pub fn at_entry(routine: Die<'_>, address: Address) -> Vec<Self> {
         let inner = innermost(routine, address);
+        // A call can begin here, and have its first instruction after the prologue's.
+        let begins = |die: &Die<'_>| {
+            die.tag() == gimli::DW_TAG_inlined_subroutine
+                && die.stated_entry() == Some(address)
+                && die.ranges().iter().any(|range| !range.is_empty())
+        };
+        let inner = inner.descendants().map(|(_, die)| die).find(begins).unwrap_or(inner);
         let lines = routine.unit().lines().ok();
         let rows = lines.map_or(&[][..], |lines| lines.within(&(address..address + 1)));
         let statement = rows.iter().rfind(|row| row.is_statement);

@@ -222,7 +222,16 @@ pub(super) unsafe fn call(command: bpf_cmd, attr: &mut bpf_attr) -> io::Result<i
     let result = unsafe {
         libc::syscall(libc::SYS_bpf, command as u32, &raw mut *attr, size_of::<bpf_attr>())
     };
-    Ok(nix::errno::Errno::result(result)? as i32)
+    if result < 0 { Err(explicable(io::Error::last_os_error())) } else { Ok(result as i32) }
+}
+
+/// BPF lets out a number for "not supported" that is the kernel's own, and that libc has no words for.
+pub(crate) fn explicable(error: io::Error) -> io::Error {
+    const ENOTSUPP: i32 = 524;
+    match error.raw_os_error() {
+        Some(ENOTSUPP) => io::Error::from_raw_os_error(libc::EOPNOTSUPP),
+        _ => error,
+    }
 }
 
 /// # Safety

@@ -70,6 +70,7 @@ fn find(btf: &Btf) -> Option<KernelOffsets> {
         task_flags: offset(task, "flags")?,
         task_mm: offset(task, "mm")?,
         task_utask: offset(task, "utask")?,
+        mm_start_code: offset(mm, "start_code")?,
         mm_start_stack: offset(mm, "start_stack")?,
         mm_xol_area: offset(mm, "uprobes_state.xol_area")?,
         xol_area_vaddr: offset(area, "vaddr")?,
@@ -78,7 +79,6 @@ fn find(btf: &Btf) -> Option<KernelOffsets> {
         return_instance_stack: offset(call, "stack")?,
         return_instance_original: offset(call, "orig_ret_vaddr")?,
         return_instance_next: offset(call, "next")?,
-        padding: 0,
     })
 }
 

@@ -154,7 +154,7 @@ fn by_name(program: BorrowedFd<'_>, tracepoint: Option<&String>) -> io::Result<O
     // SAFETY: the name is terminated or null, and nothing else owns a new descriptor.
     unsafe {
         match libbpf_sys::bpf_raw_tracepoint_open(name, program.as_raw_fd()) {
-            error @ ..0 => Err(io::Error::from_raw_os_error(-error)),
+            error @ ..0 => Err(bpf::explicable(io::Error::from_raw_os_error(-error))),
             link => Ok(OwnedFd::from_raw_fd(link)),
         }
     }

@@ -48,6 +48,11 @@ impl Code {
         self.fates(self.index(entry), register) == [Fate::Returned].into()
     }
 
+    /// Whether a call that begins at `entry` can read what its caller has left in `register`.
+    pub(crate) fn takes(&self, entry: Address, register: Register) -> bool {
+        self.fates(self.index(entry), register).contains(&Fate::Read)
+    }
+
     /// Those of what `register` holds before the instructions at `starts`.
     fn fates(&self, starts: impl IntoIterator<Item = usize>, register: Register) -> HashSet<Fate> {
         let (mut pending, mut seen, mut fates) =

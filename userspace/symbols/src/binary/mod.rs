@@ -12,6 +12,7 @@ use gimli::Endianity;
 use object::{Architecture, Object, ObjectKind, ObjectSymbol, elf};
 
 use self::segments::Segment;
+use crate::arm64::{Branch, Insn};
 use crate::debug_file::DebugFiles;
 use crate::dwarf::DebugInfo;
 use crate::elf::Elf;
@@ -138,6 +139,23 @@ impl Binary {
     /// [`DebugSearch::symfs`] or in its own root, and never outside.
     pub fn open_named(&self, path: &Path) -> std::io::Result<File> {
         self.debug_files.places.open(&std::path::absolute(path)?)
+    }
+
+    /// Whether the bytes before `address` can be a call. `None` if they cannot be seen or decoded.
+    pub fn follows_call(&self, address: Address) -> Option<bool> {
+        let before = |len: u64| self.bytes(&(address + len.wrapping_neg()..address));
+        match self.arch {
+            // `call rel32`, or `call r/m` in each of its lengths.
+            Arch::X86_64 => before(7).map(|code| {
+                let is_indirect = |len: usize| code[7 - len] == 0xff && code[8 - len] >> 3 & 7 == 2;
+                code[2] == 0xe8 || [2, 3, 4, 6, 7].into_iter().any(is_indirect)
+            }),
+            Arch::Arm64 => {
+                let last = Insn::all(address, before(Insn::SIZE)?).next()?;
+                Some(matches!(last.branch(), Some(Branch::Call(_) | Branch::CallVia)))
+            }
+            _ => None,
+        }
     }
 
     /// Whether it is in another root than ours, such as a container's.

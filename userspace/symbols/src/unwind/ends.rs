@@ -14,15 +14,16 @@ pub(super) fn is_entry(views: &Views<'_>, address: Address) -> bool {
 /// Whether `address` is the start of a function that no call precedes. `makecontext` plants such a
 /// return address at the bottom of a coroutine's stack.
 pub(super) fn is_planted(views: &Views<'_>, address: Address) -> bool {
-    // `call rel32`, or `call r/m` in each of its lengths.
-    let ends_in_call = |code: &[u8]| {
-        let is_indirect = |len: usize| code[7 - len] == 0xff && code[8 - len] >> 3 & 7 == 2;
-        code[2] == 0xe8 || [2, 3, 4, 6, 7].into_iter().any(is_indirect)
-    };
-    let before = Address(address.0.wrapping_sub(7))..address;
-    views.binary.arch() == Arch::X86_64
-        && views.binary.bytes(&before).is_some_and(|code| !ends_in_call(code))
-        && views.frames().function_around(address).is_some_and(|code| code.start == address)
+    let is_start =
+        || views.frames().function_around(address).is_some_and(|code| code.start == address);
+    views.binary.follows_call(address) == Some(false) && is_start()
+}
+
+/// Whether `address` is where arm64's kernel has a signal's handler return to: `mov x8, #139; svc #0`.
+/// The vDSO has no call frame information for that.
+pub(super) fn is_arm64_sigreturn(views: &Views<'_>, address: Address) -> bool {
+    const CODE: [u8; 8] = 0xd400_0001_d280_1168_u64.to_le_bytes();
+    views.binary.arch() == Arch::Arm64 && views.binary.bytes(&(address..address + 8)) == Some(&CODE)
 }
 
 /// Whether the Go function at `address` is the first on its stack. Fails for one that changes the

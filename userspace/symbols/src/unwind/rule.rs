@@ -51,6 +51,8 @@ impl Rule {
             return Err(Cut::BadRule);
         } else if is_go && ends::starts_go_stack(views, address)? {
             return Ok(Self::outermost(Kind::Function));
+        } else if ends::is_arm64_sigreturn(views, address + u64::from(is_call)) {
+            return Ok(Self::of_arm64_signal());
         } else if is_call && ends::is_planted(views, address + 1) {
             return Ok(Self::outermost(Kind::Planted));
         }
@@ -75,6 +77,21 @@ impl Rule {
             return_address,
             address_mask: if arch == Arch::Arm64 { UNSIGNED } else { u64::MAX },
             ..Self::outermost(Kind::Function)
+        }
+    }
+
+    /// The stack pointer is at a `struct rt_sigframe`, which has `x0` to `x30`, `sp` and `pc` in a row.
+    fn of_arm64_signal() -> Self {
+        // A `siginfo_t`, then a `ucontext` up to its `sigcontext`, and the address of a fault.
+        const FIRST: i32 = 128 + 176 + 8;
+        Self {
+            cfa: Some(Source::Register(AArch64::SP.0, 0)),
+            saved: (0..=AArch64::PC.0)
+                .map(|number| (number, FIRST + 8 * i32::from(number)))
+                .collect(),
+            return_address: AArch64::PC,
+            address_mask: u64::MAX,
+            ..Self::outermost(Kind::Signal)
         }
     }
 

@@ -30,6 +30,12 @@ impl Scope<'_, '_> {
         if code.ignores(function.entry, register) && !self.may_be_argument(register) {
             return Some(without.clone());
         }
+        // There the address of a result has a register to itself.
+        let is_given_room =
+            arch == Arch::Arm64 && code.takes(function.entry, arch.result_pointer());
+        if is_given_room && matches!(rusts, Place::Memory(_)) {
+            return Some(rusts);
+        }
         match (callers_read(self.module, function.entry, register), &rusts) {
             (Some(true), _) => Some(with.clone()),
             _ if !is_mangled => Some(cs),
