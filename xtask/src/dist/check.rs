@@ -26,7 +26,7 @@ pub(super) fn package(sh: &Shell, arch: Arch, package: &Path) -> Result<()> {
     let adit = root.join("usr/bin/adit");
 
     let machine = Machine::new(sh, arch, None)?;
-    let (initramfs, script) = (machine.initramfs()?, host::workspace().join(SCRIPT));
+    let (initramfs, script) = (machine.initramfs("dist")?, host::workspace().join(SCRIPT));
     let examples = examples(sh, arch, &adit)?;
     [&adit, &script, &examples].iter().try_for_each(|path| initramfs.add(path).map(drop))?;
     initramfs.set_job(&format!("sh {script:?} {adit:?} {examples:?}"))?;

@@ -80,7 +80,7 @@ impl<'a> Initramfs<'a> {
     /// Writes the archive beside the folder and returns its path. It is not compressed, because
     /// an emulated processor would have to undo that.
     pub(super) fn pack(self) -> Result<PathBuf> {
-        let archive = self.root.with_file_name("initramfs.cpio");
+        let archive = self.root.with_extension("cpio");
         let _inside = self.sh.push_dir(&self.root);
         let names = cmd!(self.sh, "find . -print0").output()?.stdout;
         let cpio = cmd!(self.sh, "cpio --create --null --format=newc --owner=0:0 -O {archive}");

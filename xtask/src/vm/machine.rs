@@ -38,9 +38,10 @@ impl<'a> Machine<'a> {
         Ok(Self { sh, arch, dir, kernel })
     }
 
-    /// A file system for it, which so far has only busybox.
-    pub(crate) fn initramfs(&self) -> Result<Initramfs<'a>> {
-        Initramfs::new(self.sh, self.arch, self.dir.join("root"))
+    /// A file system for it, which so far has only busybox. Those with different names can be
+    /// booted at the same time.
+    pub(crate) fn initramfs(&self, name: &str) -> Result<Initramfs<'a>> {
+        Initramfs::new(self.sh, self.arch, self.dir.join(name))
     }
 
     /// Boots it, streams its console, and succeeds if its job and what is done `meanwhile` did.
@@ -54,7 +55,8 @@ impl<'a> Machine<'a> {
         const TIMED_OUT: i32 = 124;
 
         let Self { sh, kernel, .. } = self;
-        let (initramfs, status) = (initramfs.pack()?, self.dir.join("status"));
+        let initramfs = initramfs.pack()?;
+        let status = initramfs.with_extension("status");
         sh.write_file(&status, "")?;
         let (seconds, name) = (seconds.to_string(), self.arch.name());
         let (board, ports) = match self.arch {

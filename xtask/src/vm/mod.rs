@@ -1,4 +1,4 @@
-//! Runs the live tests on the oldest supported kernel, in a machine that they have to themselves.
+//! Runs the live tests on the oldest supported kernel, in machines that they have to themselves.
 //!
 //! The guest has no disk, no network and no compiler. Everything is built on the host and copied
 //! into an initramfs at the same absolute path, so the paths compiled into the tests stay true.
@@ -14,7 +14,7 @@ use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 pub(crate) use self::machine::Machine;
-use self::suite::Suite;
+use self::suite::{Part, Suite};
 use crate::arch::Arch;
 use crate::{checks, ebpf, setup};
 
@@ -28,10 +28,10 @@ pub(crate) struct Options {
     /// Boot this kernel image instead of Debian's 6.1
     #[arg(long, value_name = "FILE")]
     kernel: Option<PathBuf>,
-    /// Stop the machine after this long
+    /// Stop each machine after this long
     #[arg(long, value_name = "SECONDS", default_value_t = 600)]
     timeout: u32,
-    /// Meanwhile do what `lint` does, on the cores that the machine leaves idle
+    /// Meanwhile do what `lint` does, on the core that is free first
     #[arg(long)]
     lint: bool,
 }
@@ -44,13 +44,19 @@ pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
     let machine = Machine::new(sh, options.arch, options.kernel)?;
 
     let suite = Suite::build(sh, options.arch)?;
-    let initramfs = machine.initramfs()?;
-    // It is most of the initramfs, and slows the boot.
-    if is_debians && suite.needs_debug_info(filter)? {
-        initramfs.add_as(&kernel::fetch_debug(sh, &machine.dir, &machine.kernel)?, "symfs")?;
-    }
-    suite.install(&initramfs, filter)?;
-    let meanwhile = || if options.lint { lint_in_spare_time(sh) } else { Ok(()) };
+    // A machine runs on one core, so the system-wide tests have another meanwhile.
+    let meanwhile = || {
+        let initramfs = machine.initramfs("system")?;
+        // It is most of the initramfs, and slows the boot.
+        if is_debians && suite.needs_debug_info(filter)? {
+            initramfs.add_as(&kernel::fetch_debug(sh, &machine.dir, &machine.kernel)?, "symfs")?;
+        }
+        suite.install(Part::System, &initramfs, filter)?;
+        let tested = machine.boot(initramfs, options.timeout, || Ok(()));
+        tested.and(if options.lint { lint_in_spare_time(sh) } else { Ok(()) })
+    };
+    let initramfs = machine.initramfs("live")?;
+    suite.install(Part::Live, &initramfs, filter)?;
     machine.boot(initramfs, options.timeout, meanwhile)
 }
 

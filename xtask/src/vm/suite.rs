@@ -16,6 +16,13 @@ const INHERITED: &[&str] = &["CI", "RUST_BACKTRACE"];
 /// The only module of `tests/resolve` that needs no other tool than a compiler.
 const RESULTS: &str = "results::";
 
+/// The tests that one machine runs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Part {
+    Live,
+    System,
+}
+
 /// The binaries that cargo built.
 pub(super) struct Suite<'a> {
     sh: &'a Shell,
@@ -70,8 +77,21 @@ impl<'a> Suite<'a> {
     }
 
     /// Copies the tests into the guest, and makes running them its job.
-    pub(super) fn install(self, initramfs: &Initramfs, filter: Option<&str>) -> Result<()> {
-        initramfs.set_job(&self.script(filter))?;
+    pub(super) fn install(
+        &self,
+        part: Part,
+        initramfs: &Initramfs,
+        filter: Option<&str>,
+    ) -> Result<()> {
+        let results =
+            self.resolve.iter().filter(|_| filter.is_none_or(|it| it.starts_with(RESULTS)));
+        let results = results.map(|tests| (tests, filter.or(Some(RESULTS))));
+        let runs = match part {
+            Part::Live => vec![(&self.live, filter)],
+            Part::System => [(&self.system, filter)].into_iter().chain(results).collect(),
+        };
+        let tests = runs.iter().map(|&(tests, _)| tests.clone());
+        initramfs.set_job(&script(&runs))?;
         initramfs.add(package())?;
         initramfs.add(host::workspace().join("tests"))?;
         initramfs.add(host::workspace().join("examples"))?;
@@ -79,13 +99,12 @@ impl<'a> Suite<'a> {
             initramfs.add(host::target().join("examples/shipping.bpf.o"))?;
             // Rust binaries link to libgcc_s, so it is there when libc loads it to unwind a thread.
             let programs = host::target().join("tmp/programs");
-            return initramfs.add_programs(&[self.adit, self.live, self.system, programs]);
+            return initramfs
+                .add_programs(&Vec::from_iter(tests.chain([self.adit.clone(), programs])));
         }
         initramfs.add_as(&self.adit, emulated::adit().strip_prefix("/")?)?;
         let programs = self.arch.built().join("tmp/programs");
-        for path in [self.live, self.system, programs].into_iter().chain(self.resolve) {
-            initramfs.add(path)?;
-        }
+        tests.chain([programs]).try_for_each(|path| initramfs.add(path).map(drop))?;
         let root = self.arch.root(self.sh)?;
         let libraries = ["usr/lib/debug", "usr/lib/aarch64-linux-gnu/libstdc++.so.6"];
         initramfs.add_as(&root.join("lib"), "usr/lib")?;
@@ -93,26 +112,21 @@ impl<'a> Suite<'a> {
             .iter()
             .try_for_each(|name| initramfs.add_as(&root.join(name).canonicalize()?, name))
     }
+}
 
-    /// A script that runs all the binaries, and fails if any does.
-    fn script(&self, filter: Option<&str>) -> String {
-        let mut script = format!("cd {} || exit\nexport ADIT_VM=1\n", quote(package().display()));
-        for name in INHERITED {
-            if let Ok(value) = env::var(name) {
-                script += &format!("export {name}={}\n", quote(value));
-            }
+/// A script that runs each binary with its filter, and fails if any does.
+fn script(runs: &[(&PathBuf, Option<&str>)]) -> String {
+    let mut script = format!("cd {} || exit\nexport ADIT_VM=1\n", quote(package().display()));
+    for name in INHERITED {
+        if let Ok(value) = env::var(name) {
+            script += &format!("export {name}={}\n", quote(value));
         }
-        let results =
-            self.resolve.iter().filter(|_| filter.is_none_or(|it| it.starts_with(RESULTS)));
-        let results = results.map(|tests| (tests, filter.or(Some(RESULTS))));
-        for (tests, filter) in
-            [(&self.live, filter), (&self.system, filter)].into_iter().chain(results)
-        {
-            let filter = filter.map(quote).unwrap_or_default();
-            script += &format!("{} --color=never {filter} || failed=1\n", quote(tests.display()));
-        }
-        script + "exit ${failed:-0}\n"
     }
+    for (tests, filter) in runs {
+        let filter = filter.map(quote).unwrap_or_default();
+        script += &format!("{} --color=never {filter} || failed=1\n", quote(tests.display()));
+    }
+    script + "exit ${failed:-0}\n"
 }
 
 /// The folder of the tests' package, in which cargo would start them.
