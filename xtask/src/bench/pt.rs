@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use pt_trace::{Options, Run};
 use xshell::cmd;
 
+use super::commands::Duel;
 use super::cost::{Cost, Target};
 use super::report::{Row, Verdict};
 use super::tracer::Tracer;
@@ -26,6 +27,12 @@ const OVER_PERF: Target = Target { speedup: 10.0, memory_share: None };
 const HEAP_GROWTH: f64 = 1.1;
 
 const COMMANDS: [&str; 3] = ["script --itrace=b", "script --call-trace", "report --stdio"];
+/// perf has no table of calls, and the list that one would be made from stands in for it.
+const DUELS: [Duel; 2] = [
+    Duel::alike("pt packets INPUT", "").against(Tracer::Perf, "script -D --itrace=e -f -i INPUT"),
+    Duel::alike("pt calls -i INPUT", "")
+        .against(Tracer::Perf, "script --call-ret-trace -f -i INPUT"),
+];
 /// As `perf record -e intel_pt//u` would trace.
 const PER_CPU: &str = "--cpus 2";
 
@@ -46,6 +53,9 @@ pub(super) fn measure(bench: &Bench) -> Result<Vec<Row>> {
     let file = save(bench, &gcc, 1)?;
     for line in COMMANDS {
         rows.extend(beside_perf(bench, line, &file)?);
+    }
+    for duel in DUELS {
+        rows.extend(duel.rows(bench, "gcc", &[file.as_ref()], 0.0)?);
     }
     let longer = save(bench, &gcc, 10)?;
     for line in COMMANDS {

@@ -28,7 +28,7 @@ const LIMIT: Duration = Duration::from_secs(15);
 
 /// A command of adit's, and the nearest that a peer has.
 #[derive(Clone, Copy)]
-struct Duel<'a> {
+pub(super) struct Duel<'a> {
     ours: &'a str,
     peer: Tracer,
     theirs: &'a str,
@@ -39,11 +39,11 @@ struct Duel<'a> {
 
 impl<'a> Duel<'a> {
     /// One that perf spells the same.
-    const fn alike(line: &'a str, answer: &'a str) -> Self {
+    pub(super) const fn alike(line: &'a str, answer: &'a str) -> Self {
         Self { ours: line, peer: Tracer::Perf, theirs: line, answer, has_json: true }
     }
 
-    const fn against(self, peer: Tracer, theirs: &'a str) -> Self {
+    pub(super) const fn against(self, peer: Tracer, theirs: &'a str) -> Self {
         Self { peer, theirs, ..self }
     }
 
@@ -53,7 +53,7 @@ impl<'a> Duel<'a> {
 
     /// Times both with `operands` for the word `INPUT`. Neither is charged for `shared` milliseconds,
     /// which go to the command that they launch. adit's JSON stands beside the peer's text.
-    fn rows(
+    pub(super) fn rows(
         self,
         bench: &Bench,
         input: &str,
@@ -69,8 +69,9 @@ impl<'a> Duel<'a> {
         let row = |label: String, ours| self.row(bench, label, &ours, theirs.as_ref());
         let text = cost(self, Tracer::Adit, self.ours)?;
         let mut rows = vec![row(format!("{input}: {}", self.ours), text)];
-        let (command, flags) = self.ours.split_once(' ').unwrap_or((self.ours, ""));
-        let line = format!("{command} --json {}", flags.replace("--stdio ", ""));
+        let end = self.ours.match_indices(' ').nth(usize::from(self.ours.starts_with("pt ")));
+        let (command, flags) = self.ours.split_at(end.map_or(self.ours.len(), |(at, _)| at));
+        let line = format!("{command} --json{}", flags.replace("--stdio ", ""));
         if self.has_json {
             let json = cost(Self { answer: "{", ..self }, Tracer::Adit, line.trim_end())?;
             rows.push(row("  as JSON".into(), json));

@@ -12,6 +12,7 @@ use crate::bench::cost::Cost;
 use crate::bench::probe::Probe;
 use crate::bench::report::Row;
 use crate::bench::tracer::{PerfProbes, Tracer};
+use crate::host;
 
 /// They run in the benchmark's folder, and write their files there.
 const DUELS: [Duel; 6] = [
@@ -32,6 +33,9 @@ pub(in crate::bench) fn measure(bench: &Bench) -> Result<Vec<Row>> {
     let exit = [Probe { function: "exit", values: &[] }];
     let has_perf = bench.tracers.contains(&Tracer::Perf);
     let _defined = has_perf.then(|| PerfProbes::define(bench, &libc, &exit)).transpose()?;
+    let (source, hold) =
+        (host::workspace().join("xtask/src/bench/c/hold.c"), bench.dir.join("hold"));
+    cmd!(bench.sh, "gcc -O2 -Wall -Wextra {source} -o {hold}").quiet().run()?;
     let (_inside, mut rows) = (bench.sh.push_dir(bench.dir), Vec::new());
     for count in [2, 300, 3_000].into_iter().take(if bench.quick { 1 } else { 3 }) {
         let (name, [shell, flag, script]) = (format!("{count} processes"), forks(count));
@@ -39,6 +43,10 @@ pub(in crate::bench) fn measure(bench: &Bench) -> Result<Vec<Row>> {
         let alone = Cost::of(bench, alone.into(), "", &bench.dir.join("answer"))?.millis;
         let label = format!("{name}: unwatched, which is left out below");
         rows.push(Row::new(label, [format!("{alone:.0} ms")].into_iter()));
+        let held = cmd!(bench.sh, "{hold} {shell} {flag} {script}");
+        let held = Cost::of(bench, held.into(), "", &bench.dir.join("answer"))?.millis - alone;
+        let label = format!("{name}: the kernel's share, a bare ptrace of each fork");
+        rows.push(Row::new(label, [format!("{held:.0} ms")].into_iter()));
         for duel in DUELS {
             rows.extend(duel.rows(
                 bench,
