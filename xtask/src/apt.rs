@@ -1,9 +1,9 @@
 //! Takes files out of Debian's packages, for any processor, without installing them.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use xshell::{Cmd, Shell, cmd};
 
 use crate::arch::Arch;
@@ -11,15 +11,30 @@ use crate::arch::Arch;
 pub(crate) struct Apt<'a> {
     sh: &'a Shell,
     arch: Arch,
+    /// A list of sources, in place of the system's.
+    sources: Option<PathBuf>,
 }
 
 impl<'a> Apt<'a> {
     /// Fetches lists of packages of its own, so it needs no root and leaves the system's alone.
     pub(crate) fn updated(sh: &'a Shell, arch: Arch) -> Result<Self> {
-        sh.create_dir(arch.folder().join("apt/lists/partial"))?;
-        let apt = Self { sh, arch };
-        apt.command("apt-get").args(["update", "-qq"]).run()?;
-        Ok(apt)
+        Self { sh, arch, sources: None }.update()
+    }
+
+    /// The same for the host's backports to Debian 12, from the mirror that the system uses.
+    pub(crate) fn of_backports(sh: &'a Shell) -> Result<Self> {
+        let mirrors =
+            cmd!(sh, "apt-get indextargets --format '$(REPO_URI)' 'Label: Debian'").read()?;
+        let mirror = mirrors.lines().next().context("apt has no mirror of Debian")?;
+        let sources = Arch::HOST.folder().join("apt/backports.list");
+        sh.write_file(&sources, format!("deb {mirror} bookworm-backports main\n"))?;
+        Self { sh, arch: Arch::HOST, sources: Some(sources) }.update()
+    }
+
+    fn update(self) -> Result<Self> {
+        self.sh.create_dir(self.arch.folder().join("apt/lists/partial"))?;
+        self.command("apt-get").args(["update", "-qq"]).run()?;
+        Ok(self)
     }
 
     /// The names that match a regular expression.
@@ -61,6 +76,10 @@ impl<'a> Apt<'a> {
             "Dir::State::status=/dev/null".to_owned(),
             "APT::Sandbox::User=root".to_owned(),
         ];
+        let sources = self.sources.iter().flat_map(|list| {
+            [format!("Dir::Etc::SourceList={}", list.display()), "Dir::Etc::SourceParts=-".into()]
+        });
+        let options = options.into_iter().chain(sources);
         self.sh.cmd(program).args(options.map(|option| format!("-o{option}"))).quiet()
     }
 }

@@ -56,8 +56,9 @@ impl Arch {
         if self == Self::HOST { sh.cmd(program) } else { sh.cmd(self.emulator()).arg(program) }
     }
 
-    pub(crate) fn emulator(self) -> String {
-        format!("qemu-{}", self.name())
+    /// [`root`](Self::root) fetches it. Debian 12's own is too old to have `openat2`.
+    pub(crate) fn emulator(self) -> PathBuf {
+        self.folder().join(format!("qemu/usr/bin/qemu-{}", self.name()))
     }
 
     /// Where its libraries and its busybox are. Another processor's are downloaded the first time.
@@ -70,6 +71,14 @@ impl Arch {
         let root = self.folder().join("root");
         if !root.exists() {
             Apt::updated(sh, self)?.unpack(setup::ARM64_ROOT, &[], &root)?;
+        }
+        if !self.emulator().exists() {
+            let program = format!("usr/bin/qemu-{}", self.name());
+            Apt::of_backports(sh)?.unpack(
+                &["qemu-user"],
+                &[&program],
+                &self.folder().join("qemu"),
+            )?;
         }
         Ok(root)
     }

@@ -12,8 +12,13 @@ use crate::{ebpf, setup};
 
 const ARCH: Arch = Arch::Arm64;
 
-/// The tests of `tests/recorded` in which adit itself records or traces.
-const LIVE: &[&str] = &["record", "stat::", "top::", "watching::"];
+/// The tests of `tests/recorded` in which adit itself records or traces, or needs the host's vDSO.
+#[rustfmt::skip]
+const LIVE: &[&str] = &[
+    "record::", "record_probes::", "stat::", "top::", "watching::", "events::", "untrusted::outputs::",
+    "untrusted::text::no_command_lets", "timelines::in_firefox_hits", "timelines::in_perfetto_timed",
+    "names::the_vdso",
+];
 
 /// Runs the tests that need no kernel.
 pub(crate) fn test(sh: &Shell, filter: Option<&str>) -> Result<()> {
@@ -32,7 +37,7 @@ pub(crate) fn test(sh: &Shell, filter: Option<&str>) -> Result<()> {
 /// `cargo test` for arm64, with tests that start adit through the emulator.
 pub(crate) fn cargo_test(sh: &Shell) -> Result<Cmd<'_>> {
     let binary = ARCH.built().join("debug/adit");
-    script(&adit(), &format!("{} -0 \"$0\" '{}'", ARCH.emulator(), binary.display()))?;
+    script(&adit(), &format!("'{}' -0 \"$0\" '{}'", ARCH.emulator().display(), binary.display()))?;
     Ok(ARCH.cargo(sh, "test")?.env("ADIT_EMULATED", adit()))
 }
 

@@ -57,9 +57,9 @@ pub(crate) const SAMPLES: &[&str] = &[
 pub(crate) const VM: &[&str] = &["qemu-system-x86", "busybox-static", "cpio"];
 /// What boots the one for arm64.
 pub(crate) const ARM64_VM: &[&str] = &["qemu-system-arm", "cpio"];
-/// What builds and runs programs for arm64.
+/// What builds programs for arm64.
 pub(crate) const ARM64: &[&str] =
-    &["gcc-aarch64-linux-gnu", "g++-aarch64-linux-gnu", "libc6-dev-arm64-cross", "qemu-user"];
+    &["gcc-aarch64-linux-gnu", "g++-aarch64-linux-gnu", "libc6-dev-arm64-cross"];
 /// The packages for arm64 that adit is linked with, and that its machine has. They are only unpacked.
 pub(crate) const ARM64_ROOT: &[&str] = &[
     "libc6-dev",
