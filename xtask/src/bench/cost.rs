@@ -12,7 +12,7 @@ use super::report::{Row, Verdict};
 use super::{Bench, median};
 
 /// A command that takes longer than this is timed once.
-const SLOW_MILLIS: f64 = 1000.0;
+const SLOW_MILLIS: f64 = 4000.0;
 
 pub(super) struct Cost {
     pub(super) millis: f64,

@@ -134,9 +134,12 @@ fn supervise(command: u32, taps: &Taps, before_exit: &Hook) -> Option<ExitStatus
             Stop::Signal(signal) => (libc::PTRACE_CONT, signal),
             Stop::Event(libc::PTRACE_EVENT_STOP, signal) => {
                 if threads.insert(tid) {
-                    let is_process = process::is_first_thread(tid);
-                    stop_for(if is_process { when_alone } else { ALL }, tid);
-                    is_process.then(|| attach(tid, tid));
+                    if process::is_first_thread(tid) {
+                        stop_for(when_alone, tid);
+                        attach(tid, tid);
+                    } else {
+                        stop_for(ALL, tid);
+                    }
                 }
                 // Any other signal means job control, and the thread stays stopped until SIGCONT.
                 (if signal == libc::SIGTRAP { libc::PTRACE_CONT } else { libc::PTRACE_LISTEN }, 0)

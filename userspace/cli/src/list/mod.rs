@@ -86,10 +86,9 @@ pub(crate) fn run(Args { patterns, file, pid, json }: Args, verbose: bool) -> Re
         log::warn!("there is no such event");
     }
     long_list::write(events, |event, out| {
-        if json {
-            write_json(event, out)
-        } else {
-            write_text(event, verbose, out)
+        match json {
+            true => write_json(event, out),
+            false => write_text(event, verbose, out),
         }
         Ok(())
     })?;

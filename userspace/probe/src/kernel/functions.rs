@@ -145,10 +145,10 @@ pub(crate) fn for_fentry(
 /// The symbols at which calls of the `wanted` functions begin, one for each address.
 fn entries(kernel: &dyn KernelSource, wanted: impl Fn(&str) -> bool) -> Vec<KernelSymbol<'_>> {
     let is_entry = |&KernelSymbol { name, module, .. }: &KernelSymbol<'_>| {
-        let is_padding = ["__pfx_", "__cfi_", "__SCT__"].iter().any(|it| name.starts_with(it));
+        let is_filler = ["__pfx_", "__cfi_", "__SCT__"].iter().any(|it| name.starts_with(it));
         let is_generated = module.is_some_and(|own| own == "bpf" || own.starts_with("__builtin"));
         let plain = without_clone_suffix(name);
-        !(is_padding || is_generated)
+        !(is_filler || is_generated)
             && (wanted(name) || (plain != name && wanted(plain)))
             && !(is_cold(name) || is_split_part(name))
     };

@@ -54,12 +54,8 @@ impl Scope<'_, '_> {
     fn may_be_argument(&self, register: Register) -> bool {
         let words = |ty: Type<'_>| if ty.int().is_some() && ty.size() <= Some(8) { 1 } else { 2 };
         let passed: usize = self.parameters().into_iter().map(Type::of).map(words).sum();
-        passed
-            > if self.module.binary.arch() == Arch::X86_64 && register == X86_64::RDX {
-                2
-            } else {
-                0
-            }
+        let is_third = self.module.binary.arch() == Arch::X86_64 && register == X86_64::RDX;
+        passed > if is_third { 2 } else { 0 }
     }
 }
 

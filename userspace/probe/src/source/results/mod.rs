@@ -66,13 +66,8 @@ impl<'d> Scope<'_, 'd> {
             (Some(rusts), Some(cs)) if !is_mangled || foreign::may_be_cs(ty) => {
                 self.choose(rusts, cs, is_mangled)
             }
-            (rusts, cs) => {
-                if is_mangled {
-                    rusts
-                } else {
-                    cs
-                }
-            }
+            (rusts, _) if is_mangled => rusts,
+            (_, cs) => cs,
         }
     }
 
