@@ -65,6 +65,33 @@ fn the_running_kernel_names_a_recording_of_its_own_build_from_any_boot() {
 }
 
 #[test]
+fn a_cached_table_of_the_running_build_names_its_image_unless_that_cannot_be_placed() {
+    require!();
+    let table = std::fs::read_to_string("/proc/kallsyms").unwrap();
+    let at = |name| hex(&table.lines().find(|line| line.ends_with(name)).unwrap()[..16]);
+    let id = BuildId::new(&adit_symbols::kernel::build_id(None).unwrap());
+    let offset = at(" vfs_read") - at(" _text");
+    let copy = format!("1000 T _text\n{:x} T as_cached\n", 0x1000 + offset);
+    let mut made = boot(id);
+    made.sample(TEXT + offset);
+    let file = made.save();
+    file.put(&cached(id, "kallsyms"), &copy);
+    assert_eq!(file.names("sym"), ["as_cached"]);
+    // As a user caches it who may not see the addresses.
+    file.put(&cached(id, "kallsyms"), "0000000000000000 T _text\n");
+    assert_eq!(file.names("sym"), ["vfs_read"]);
+
+    let mut made = Synthetic::plain();
+    let image = made.mapping(b"[kernel.kallsyms]_text", 0..u64::MAX, 0);
+    let file = FileId { build_id: id, ..FileId::default() };
+    made.record(Record::Mmap(Mmap { pid: UNKNOWN, mode: Mode::Kernel, file, ..image }));
+    made.sample(at(" vfs_read"));
+    let file = made.save();
+    file.put(&cached(id, "kallsyms"), &copy);
+    assert_eq!(file.names("sym"), ["vfs_read"]);
+}
+
+#[test]
 fn a_vmlinux_is_used_only_if_it_is_of_the_recorded_build() {
     require!();
     let flags = ["-Wl,--defsym=_text=_init", "-DPRICE=cost"];

@@ -3,16 +3,13 @@
 //! Each boot puts the image somewhere else, in one piece. The recording gives the address that one
 //! symbol had, so any table of the same build will do.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{self, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use std::{io, thread};
 
-use adit_files::{read_all, read_named};
 use adit_perfdata::{Attr, AttrFlags, BuildId, Event, Feature, Header, SampleType};
-use adit_symbols::{Binary, Error, KernelTable, ModuleFile, Root, kernel};
+use adit_symbols::{Binary, Error, ModuleFile, Root, kernel};
 
+use super::kallsyms::Kallsyms;
 use super::search::{Miss, Origin, check_build};
 use super::{Contents, KERNEL, Object, Search};
 
@@ -25,13 +22,11 @@ pub(super) struct Kernel {
     /// Whether the recording is likely to need it.
     has_samples: bool,
     vmlinux: Option<PathBuf>,
-    given: Option<Arc<KernelTable>>,
+    pub(super) kallsyms: Kallsyms,
     /// Where `--kcore` leaves its copies of `/proc/kallsyms` and `/proc/kcore`.
-    beside: Option<PathBuf>,
+    pub(super) beside: Option<PathBuf>,
     core: OnceLock<Option<Binary>>,
     build_id: OnceLock<BuildId>,
-    /// With whether it is that of the running kernel.
-    found: OnceLock<Option<(Arc<KernelTable>, bool)>>,
 }
 
 impl Kernel {
@@ -41,12 +36,6 @@ impl Kernel {
         };
         let vmlinux = search.vmlinux.as_ref().map(absolute).transpose()?;
         vmlinux.as_ref().map(|path| Binary::open(path, host.clone())).transpose()?;
-        let read = |path: &PathBuf| {
-            let empty = || io::Error::other("it has no symbols, or hides their addresses");
-            let table =
-                read_named(path).and_then(|text| KernelTable::parse(text).ok_or_else(empty));
-            table.map(Arc::new).map_err(|cause| Error::Io { path: path.clone(), cause })
-        };
         let has_samples = |Event { attr, .. }: &Event| {
             !attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)
                 && (attr.kind != Attr::TRACEPOINT || attr.has(SampleType::CALLCHAIN))
@@ -58,26 +47,25 @@ impl Kernel {
             release: text(Feature::OSRELEASE).map(String::from),
             has_samples: header.events.iter().any(has_samples),
             vmlinux,
-            given: search.kallsyms.as_ref().map(read).transpose()?,
+            kallsyms: Kallsyms::new(search.kallsyms.as_ref())?,
             beside: header.directory.as_ref().and_then(|own| absolute(&own.join("kcore_dir")).ok()),
             core: OnceLock::new(),
             build_id: OnceLock::new(),
-            found: OnceLock::new(),
         })
+    }
+
+    pub(super) fn may_need_kallsyms(&self) -> bool {
+        self.has_samples && self.vmlinux.is_none()
     }
 }
 
 impl Origin {
-    /// Takes note of the build id in the kernel's mapping, and gives its long name. The kernel takes
-    /// as long to list its symbols as a large recording takes to read, so that begins now.
+    /// Takes note of the build id in the kernel's mapping, and gives its long name.
     pub(super) fn expect_kernel(self: &Arc<Self>, id: BuildId) -> Box<[u8]> {
         if !id.as_bytes().is_empty() {
             self.kernel.build_id.get_or_init(|| id);
         }
-        if self.kernel.has_samples && self.kernel.vmlinux.is_none() && self.is_running_kernel() {
-            let origin = Arc::clone(self);
-            drop(thread::Builder::new().spawn(move || drop(origin.kallsyms())));
-        }
+        self.expect_image();
         self.built().kernel.as_ref().map_or(KERNEL.as_bytes().into(), |file| file.path.clone())
     }
 
@@ -88,12 +76,16 @@ impl Origin {
         };
         let is_placed = address != 0 || self.kernel.vmlinux.is_some();
         if let Some(binary) =
-            (self.kernel.given.is_none() && is_placed).then(|| self.vmlinux()).flatten()
+            (!self.kernel.kallsyms.is_given() && is_placed).then(|| self.vmlinux()).flatten()
         {
             let shift = shift(binary.label(mark).map(|own| own.0));
             return Ok(Contents::Kernel { image: self.image(binary), shift });
         }
-        let (table, _) = self.kallsyms().ok_or(if self.is_running_kernel() {
+        let table = match address {
+            0 => self.table_of_boot().map(|(table, _)| table),
+            _ => self.table_of_build(),
+        };
+        let table = table.ok_or(if self.is_running_kernel() {
             "/proc/kallsyms hides the kernel's addresses from this user".to_owned()
         } else {
             "another kernel is running here; give --kallsyms or --vmlinux the recorded one's"
@@ -112,7 +104,7 @@ impl Origin {
         let id = self.build_ids(object).pop();
         let is_loaded = |id| check_build(kernel::build_id(Some(name)).ok().as_deref(), id).is_ok();
         let from_table = || {
-            let (table, is_running) = self.kallsyms()?;
+            let (table, is_running) = self.table_of_boot()?;
             let shift = table
                 .module_start(name)
                 .filter(|_| !is_running || id.as_ref().is_none_or(is_loaded))?;
@@ -146,27 +138,6 @@ impl Origin {
                 self.is_this_host && self.kernel.release.as_ref().is_none_or(is_ours)
             }
         }
-    }
-
-    fn kallsyms(&self) -> Option<(Arc<KernelTable>, bool)> {
-        let read = |path: &Path| {
-            KernelTable::parse(read_all(&self.host.open(path).ok()?).ok()?).map(Arc::new)
-        };
-        let of_running = || {
-            let mut text = Vec::with_capacity(8 << 20);
-            File::open("/proc/kallsyms").ok()?.read_to_end(&mut text).ok()?;
-            KernelTable::parse(text).map(Arc::new)
-        };
-        let find = || {
-            let beside = || read(&self.kernel.beside.as_ref()?.join("kallsyms"));
-            let own = self.kernel.given.clone().or_else(beside);
-            let running = || self.is_running_kernel().then(of_running)?;
-            let cached = || read(&self.cached(&self.kernel_id()?, "kallsyms")?);
-            own.map(|table| (table, false))
-                .or_else(|| Some((running()?, true)))
-                .or_else(|| Some((cached()?, false)))
-        };
-        self.kernel.found.get_or_init(find).clone()
     }
 
     fn vmlinux(&self) -> Option<Binary> {
@@ -226,7 +197,7 @@ impl Origin {
         })
     }
 
-    fn kernel_id(&self) -> Option<BuildId> {
+    pub(super) fn kernel_id(&self) -> Option<BuildId> {
         self.kernel.build_id.get().copied().or_else(|| Some(self.built().kernel.as_ref()?.id))
     }
 }

@@ -81,8 +81,11 @@ impl Objects {
     }
 
     pub(crate) fn add_module(&self, &Mmap { path, file, .. }: &Mmap<'_>) -> ObjectId {
-        let is_listed =
-            matches!(&self.source, Source::Recorded(origin) if origin.lists(path_of(path)));
+        let mut is_listed = false;
+        if let Source::Recorded(origin) = &self.source {
+            origin.expect_module();
+            is_listed = origin.lists(path_of(path));
+        }
         let module = module_name(path_of(path)).trim_matches(['[', ']']).to_owned();
         self.intern(path, format!("[{module}]").as_bytes(), file, Kind::Module(module, is_listed))
     }

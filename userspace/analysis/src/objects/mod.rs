@@ -3,6 +3,7 @@
 mod builds;
 mod contents;
 mod files;
+mod kallsyms;
 mod kernel;
 mod kinds;
 mod search;
