@@ -43,6 +43,10 @@ impl<Q: Queue> Merge<Q> {
         Self { queues: queues.collect(), waiting: Vec::new(), horizon: 0 }
     }
 
+    pub(crate) fn queues(&self) -> impl Iterator<Item = &Q> {
+        self.queues.iter().map(|source| &source.queue)
+    }
+
     /// Whether records have been seen that a further round would pass on.
     pub(crate) fn is_holding(&self) -> bool {
         !self.waiting.is_empty()

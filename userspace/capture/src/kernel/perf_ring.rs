@@ -17,6 +17,8 @@ pub(crate) struct PerfRing {
     size: usize,
     /// A copy of what lies across the end. Unlike a BPF ring, this one cannot be mapped twice.
     joined: Vec<u8>,
+    /// Whether it has ever been without room for a record of the largest size.
+    pub(crate) has_filled: bool,
 }
 
 impl PerfRing {
@@ -24,7 +26,7 @@ impl PerfRing {
     pub(crate) fn new(event: &impl AsFd, size: usize) -> io::Result<Self> {
         let len = procfs::page_size() as usize + size;
         let map = MmapOptions::new().len(len).map_raw(event.as_fd().as_raw_fd())?;
-        Ok(Self { map: Arc::new(map), size, joined: Vec::new() })
+        Ok(Self { map: Arc::new(map), size, joined: Vec::new(), has_filled: false })
     }
 
     pub(super) fn mapping(&self) -> Arc<MmapRaw> {
@@ -83,6 +85,8 @@ impl PerfRing {
 
     /// Gives back all that is before `position`.
     pub(crate) fn release(&mut self, position: u64) {
+        let Range { start, end } = self.unread();
+        self.has_filled |= end.saturating_sub(start) + u64::from(u16::MAX) > self.size as u64;
         // Pairs with the read of `data_tail` in `__perf_output_begin`.
         self.positions()[1].store(position, Ordering::Release);
     }

@@ -137,12 +137,21 @@ impl Sampler {
         self.plan.clone()
     }
 
+    /// Whether a larger ring might have saved a sample. The kernel counts other losses too, such as
+    /// those of a processor, or of a clock that is sampled very often.
+    pub fn has_filled_a_ring(&self) -> bool {
+        match &self.rings {
+            Rings::Apart(rings) => rings.iter().any(|ring| ring.has_filled),
+            Rings::Merged(merge) => merge.queues().any(|Timed(ring, _)| ring.has_filled),
+        }
+    }
+
     fn drain_trace(&mut self, consumer: &mut dyn Consumer, is_last: bool) -> io::Result<()> {
         let control = &self.plan.control;
         self.trace.as_mut().map_or(Ok(()), |trace| trace.drain(consumer, control, is_last))
     }
 
-    /// Records of how many samples of each event found no room. A ring tells of a loss only once
+    /// Records of how many samples of each event were lost. A ring tells of a loss only once
     /// it has room again, and not whose it was.
     fn losses(&mut self) -> io::Result<Vec<u8>> {
         let mut pen = Pen::new(ByteOrder::Native);

@@ -96,15 +96,16 @@ fn record(args: &Args) -> Result<ExitCode> {
     };
     // The hits that are lost are counted together, so the first of their events stands for all.
     let lost = ending.as_ref().map_or(0, |ending| ending.summary.lost);
-    if let lost @ 1.. = lost.saturating_sub(sampler.summary()?.lost) {
-        recorder.lost(0, lost).map_err(Error::Output)?;
+    let lost_hits = lost.saturating_sub(sampler.summary()?.lost);
+    if lost_hits > 0 {
+        recorder.lost(0, lost_hits).map_err(Error::Output)?;
     }
     let (account, ending) = (recorder.finish(), ending?);
     let account = account?;
     let dump = |loaded| stdout::write(|mut out| objects::dump(loaded, false, &mut out));
     instruments.objects.iter_mut().try_for_each(dump)?;
     if !args.quiet {
-        say_account(&account, &ending.summary);
+        say_account(&account, &ending.summary, lost_hits > 0 || sampler.has_filled_a_ring());
     }
     Ok(ending.status.map_or(ExitCode::SUCCESS, exit_code))
 }
@@ -126,10 +127,12 @@ impl Unwind for Chains {
     }
 }
 
-fn say_account(account: &Account, summary: &Summary) {
+fn say_account(account: &Account, summary: &Summary, lacked_room: bool) {
     let lost = account.lost.max(summary.lost);
-    if lost > 0 {
+    if lost > 0 && lacked_room {
         log::warn!("samples came faster than they could be written; take fewer, or raise -m");
+    } else if lost > 0 {
+        log::warn!("the kernel dropped samples that the rings had room for; take fewer");
     }
     warn_of_throttling(account.throttled);
     if account.trace_gaps > 0 {
