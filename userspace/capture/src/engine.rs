@@ -1,31 +1,27 @@
 //! The eBPF program, loaded, and its maps.
 
-use std::collections::HashMap;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Mutex, OnceLock};
 
 use adit_abi::{Control, Counter, Header, Insn, MAX_RINGS, Settings};
 use adit_probe::Plans;
 use aya::maps::{self, Map, MapData};
 use aya_log::EbpfLogger;
-use aya_obj::btf::BtfFeatures;
 use aya_obj::maps::bpf_map_def;
-use aya_obj::{EbpfSectionKind, Object};
 
 use crate::error::{Doing, os_error};
 use crate::in_kernel::KernelPrograms;
 use crate::kernel::bpf::{self, Attach, Program};
 use crate::kernel::bpf_map::RawMap;
 use crate::kernel::{btf, proc};
+use crate::linking::{Linked, Unlinked};
 use crate::overhead::Meter;
 use crate::ring::Ring;
 use crate::room::Room;
-use crate::threads::lock;
+use crate::threads::{Background, lock};
 use crate::{EngineOptions, Error, Kernel};
 
-/// Built from `ebpf/` by `cargo xtask build-ebpf`.
-const OBJECT: &[u8] = aya::include_bytes_aligned!("../bpf/adit.bpf.o");
 /// How many registers of calls in progress are kept. Past it, those unused for longest are dropped.
 const MAX_SAVED: u32 = 1 << 16;
 /// How many calls in progress are followed. Likewise.
@@ -35,17 +31,16 @@ const MAX_CELLS: u32 = 1 << 16;
 /// How many free entries of an LRU map each CPU may keep to itself (`LOCAL_FREE_TARGET`). Once they
 /// have all that are free, the kernel drops entries in use, however few those are.
 const LRU_RESERVE: u32 = 128;
+
 /// The program and its maps, in the kernel and attached to nothing.
 pub struct Engine {
     pub(crate) kernel: Kernel,
     pub(crate) options: EngineOptions,
     control: Mutex<Control>,
-    object: Object,
-    btf: OwnedFd,
+    linked: Linked,
     /// The program as loaded for each kind of uprobe, once that is needed.
     programs: [OnceLock<OwnedFd>; 2],
     pub(crate) kernel_programs: KernelPrograms,
-    maps: HashMap<String, MapData>,
     rings: u32,
     plans: Vec<Insn>,
 }
@@ -53,6 +48,8 @@ pub struct Engine {
 impl Engine {
     /// Creates the maps, and has the verifier check the program.
     pub fn load(kernel: Kernel, options: EngineOptions) -> Result<Self, Error> {
+        // Finding these takes as long as creating the maps.
+        let offsets = Background::start(|_| btf::offsets()).doing("start a thread")?;
         let least = (2 * options.longest_record() as u64).next_power_of_two();
         let buffer = options.buffer.clamp(least, EngineOptions::MAX_BUFFER).next_power_of_two();
         let smallest = least.max(procfs::page_size());
@@ -66,24 +63,6 @@ impl Engine {
                 as u32;
         let call_size = room.kept_words.map(|words| size_of::<Header>() as u32 + 8 * words);
 
-        let pid_namespace = proc::pid_namespace().doing("read /proc/self")?.unwrap_or(0);
-        let settings = Settings {
-            cgroup: options.cgroup.unwrap_or(0),
-            pid_namespace,
-            own_pid: std::process::id(),
-            rings,
-            wake_every: (ring_size / 16).min(if options.stacks { 2 << 20 } else { 256 << 10 }),
-            scoped: (!options.system_wide).into(),
-            metered: options.overhead.is_some().into(),
-            stacks: options.stacks.into(),
-            sample: options.sample.unwrap_or(0),
-            rate: options.rate.unwrap_or(0),
-            key_words: key_words.map_or(0, |words| words + 1),
-            call_size: call_size.unwrap_or(0),
-            arm64: cfg!(target_arch = "aarch64").into(),
-            offsets: btf::offsets()?,
-        };
-        log::debug!("{settings:?}");
         let page = procfs::page_size() as u32;
         let reserve = LRU_RESERVE * cpus as u32;
         let resize = |name: &str, map: &mut bpf_map_def| match name {
@@ -104,17 +83,35 @@ impl Engine {
             }
             _ => {}
         };
-        let (object, btf, maps) = create(&settings, resize).doing("create the eBPF maps")?;
+        let created = Unlinked::create(resize);
+
+        let pid_namespace = proc::pid_namespace().doing("read /proc/self")?.unwrap_or(0);
+        let settings = Settings {
+            cgroup: options.cgroup.unwrap_or(0),
+            pid_namespace,
+            own_pid: std::process::id(),
+            rings,
+            wake_every: (ring_size / 16).min(if options.stacks { 2 << 20 } else { 256 << 10 }),
+            scoped: (!options.system_wide).into(),
+            metered: options.overhead.is_some().into(),
+            stacks: options.stacks.into(),
+            sample: options.sample.unwrap_or(0),
+            rate: options.rate.unwrap_or(0),
+            key_words: key_words.map_or(0, |words| words + 1),
+            call_size: call_size.unwrap_or(0),
+            arm64: cfg!(target_arch = "aarch64").into(),
+            offsets: offsets.finish()?,
+        };
+        log::debug!("{settings:?}");
+        let linked = created.and_then(|it| it.link(&settings)).doing("create the eBPF maps")?;
         log::debug!("created the maps, with {rings} rings of {ring_size} bytes");
         let engine = Self {
             kernel,
             options,
             control: Mutex::default(),
-            object,
-            btf,
+            linked,
             programs: Default::default(),
             kernel_programs: KernelPrograms::default(),
-            maps,
             rings,
             plans: Vec::new(),
         };
@@ -148,15 +145,15 @@ impl Engine {
 
     /// The program for one kind of trap, ready to load.
     pub(crate) fn code(&self, attach: Attach) -> Program<'_> {
-        let entry = &self.object.programs[match attach {
+        let entry = &self.linked.object.programs[match attach {
             Attach::Kprobe => "adit_kprobe",
             Attach::Tracepoint => "adit_tracepoint",
             Attach::Function { .. } => "adit_function",
             _ if self.options.log => "adit_uprobe_logged",
             _ => "adit_uprobe",
         }];
-        let function = &self.object.functions[&entry.function_key()];
-        let functions = Some((self.btf.as_fd(), &function.func_info));
+        let function = &self.linked.object.functions[&entry.function_key()];
+        let functions = Some((self.linked.btf.as_fd(), &function.func_info));
         Program { insns: &function.instructions, license: &entry.license, functions }
     }
 
@@ -177,7 +174,7 @@ impl Engine {
 
     pub(crate) fn rings(&self) -> io::Result<Vec<Ring>> {
         let ring = |index| {
-            let map = &self.maps[&format!("RING_{index}")];
+            let map = &self.linked.maps[&format!("RING_{index}")];
             let size = map.info().map_err(os_error)?.max_entries() as usize;
             Ring::new(map.fd().as_fd(), size, self.options.longest_record())
         };
@@ -253,48 +250,11 @@ impl Engine {
     }
 
     pub(crate) fn map(&self, name: &str) -> io::Result<RawMap<'_>> {
-        RawMap::new(&self.maps[name])
+        RawMap::new(&self.linked.maps[name])
     }
 
     fn typed<M: TryFrom<Map, Error = maps::MapError>>(&self, name: &str) -> io::Result<M> {
-        let map = MapData::from_fd(self.maps[name].fd().as_fd().try_clone_to_owned()?);
+        let map = MapData::from_fd(self.linked.maps[name].fd().as_fd().try_clone_to_owned()?);
         map.and_then(Map::from_map_data).and_then(M::try_from).map_err(os_error)
     }
-}
-
-/// Creates the object's BTF and maps, and points its code at them. `resize` sees each plain map.
-fn create(
-    settings: &Settings,
-    resize: impl Fn(&str, &mut bpf_map_def),
-) -> io::Result<(Object, OwnedFd, HashMap<String, MapData>)> {
-    let mut object = Object::parse(OBJECT).map_err(os_error)?;
-    let constants = [("SETTINGS", (bytemuck::bytes_of(settings), true))];
-    object.patch_map_data(constants.into()).map_err(os_error)?;
-
-    // Linux 6.1 has all of these.
-    let features = BtfFeatures::new(true, true, true, true, true, true, true, true);
-    let btf = object.fixup_and_sanitize_btf(&features).map_err(os_error)?;
-    let btf = bpf::load_btf(&btf.map(|btf| btf.to_bytes()).unwrap_or_default())?;
-
-    let mut definitions = std::mem::take(&mut object.maps);
-    let mut maps = HashMap::new();
-    for (name, definition) in &mut definitions {
-        if let aya_obj::Map::Legacy(map) = definition {
-            resize(name, &mut map.def);
-        }
-        let map = MapData::create(definition.clone(), name, Some(btf.as_fd())).map_err(os_error)?;
-        if definition.section_kind() == EbpfSectionKind::Rodata {
-            let constants = RawMap::new(&map)?;
-            constants.fill(definition.data()).and_then(|()| constants.freeze())?;
-        }
-        maps.insert(name.clone(), map);
-    }
-
-    let text = object.functions.keys().map(|&(section, _)| section).collect();
-    let created = definitions
-        .iter()
-        .map(|(name, map)| (name.as_str(), maps[name].fd().as_fd().as_raw_fd(), map));
-    object.relocate_maps(created, &text).map_err(os_error)?;
-    object.relocate_calls(&text).map_err(os_error)?;
-    Ok((object, btf, maps))
 }

@@ -60,6 +60,7 @@ mod feedback;
 mod held;
 mod in_kernel;
 mod kernel;
+mod linking;
 mod mappings;
 mod merge;
 pub mod objects;
