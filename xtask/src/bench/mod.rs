@@ -119,6 +119,11 @@ impl Bench<'_> {
         if self.quick { 1 } else { 5 }
     }
 
+    /// perf's cache of build ids.
+    fn perf_cache(&self) -> PathBuf {
+        self.dir.join("build-ids")
+    }
+
     /// Measures every tracer in turn.
     fn each<T>(&self, measure: impl FnMut(Tracer) -> Result<T>) -> Result<Vec<T>> {
         self.tracers.iter().copied().map(measure).collect()
@@ -147,6 +152,7 @@ pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
     }
 
     let dir = sh.create_temp_dir()?;
+    let _cache = sh.push_env(tracer::CACHE, dir.path().join("adit-build-ids"));
     let tracers = Tracer::available();
     let bench = Bench { sh, dir: dir.path(), adit, tracers, quick: options.quick };
     workload::build(&bench)?;

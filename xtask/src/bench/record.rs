@@ -130,10 +130,8 @@ fn probes(bench: &Bench) -> Result<Vec<Row>> {
     Ok(overhead::mean_rows("recording a probe, added per hit", &probes, &results, 8.0))
 }
 
-/// `record FLAGS`, with a cache of build ids of its own.
 fn recorder<'a>(bench: &Bench<'a>, tracer: Tracer, flags: &str) -> Cmd<'a> {
-    let program = tracer.program(bench).env("PERF_BUILDID_DIR", bench.dir.join(tracer.to_string()));
-    program.args(["record", "-o"]).arg(file(bench, tracer)).args(flags.split(' '))
+    tracer.program(bench).args(["record", "-o"]).arg(file(bench, tracer)).args(flags.split(' '))
 }
 
 fn file(bench: &Bench, tracer: Tracer) -> PathBuf {

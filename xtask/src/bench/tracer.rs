@@ -12,6 +12,8 @@ use super::process::{Process, Stream};
 use super::workload::Target;
 use crate::host;
 
+/// The variable that names adit's cache of build ids.
+pub(super) const CACHE: &str = "PERF_BUILDID_DIR";
 /// The tracefs group of the probes that are defined for perf.
 const PERF_GROUP: &str = "adit_bench";
 
@@ -34,12 +36,12 @@ impl Tracer {
     }
 
     pub(super) fn program<'a>(self, bench: &Bench<'a>) -> Cmd<'a> {
-        let Bench { sh, dir, .. } = *bench;
+        let sh = bench.sh;
         match self {
             Self::Adit => sh.cmd(&bench.adit),
             Self::Bpftrace => sh.cmd("bpftrace").env(BPFTRACE_ATTACHED, "1"),
             // perf would otherwise keep a copy of each probed file in the home folder.
-            Self::Perf => cmd!(sh, "perf --buildid-dir {dir}/build-ids"),
+            Self::Perf => cmd!(sh, "perf --buildid-dir").arg(bench.perf_cache()),
         }
     }
 

@@ -4,12 +4,11 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use anyhow::Result;
-use xshell::cmd;
 
 use super::{Duel, forks};
 use crate::bench::Bench;
 use crate::bench::report::Row;
-use crate::bench::tracer::Tracer;
+use crate::bench::tracer::{CACHE, Tracer};
 use crate::{host, setup};
 
 const DUELS: [Duel; 8] = [
@@ -23,6 +22,7 @@ const DUELS: [Duel; 8] = [
     Duel::alike("buildid-list -i INPUT", "ld-linux"),
 ];
 
+const RECORD: &str = "record -q -m 4096 -e cpu-clock -F 10000 -g -o";
 const FORMATS: [&str; 5] = ["svg", "folded", "pprof", "firefox", "perfetto"];
 
 pub(in crate::bench) fn measure(bench: &Bench) -> Result<Vec<Row>> {
@@ -33,10 +33,12 @@ pub(in crate::bench) fn measure(bench: &Bench) -> Result<Vec<Row>> {
     let processes = |count| (format!("{count} processes"), forks(count));
     let rustc = |runs| (format!("{runs} runs of rustc"), compile(bench, runs));
     let inputs = [processes(30), processes(3_000), rustc(2), processes(30_000), rustc(20)];
+    // Both read what the recorder has cached, as they do by default.
+    let _cache = bench.sh.push_env(CACHE, bench.perf_cache());
     let (file, mut rows) = (bench.dir.join("input.data"), Vec::new());
     for (name, command) in &inputs[..if bench.quick { 1 } else { inputs.len() }] {
         eprintln!("recording: {name}");
-        let perf = cmd!(bench.sh, "perf record -q -N -m 4096 -e cpu-clock -F 10000 -g -o {file}");
+        let perf = Tracer::Perf.program(bench).args(RECORD.split(' ')).arg(&file);
         perf.arg("--").args(command).quiet().run()?;
         rows.extend(read(bench, name, &file)?);
     }
