@@ -90,7 +90,8 @@ fn a_container_that_has_gone_names_none_of_the_hosts_sources() {
     let (file, program) =
         (Recorded::new(), Program::new("busy").flags(&["-O0", "-static"]).build());
     stdout_of(file.tool("install", "-D").arg(program).arg("image/service"));
-    file.record("-e cpu-clock", command("chroot", &["image", "/service"])).assert_exit(0);
+    // It has ended before the half second that a long recording leaves between looks at its rings.
+    file.record("-e cpu-clock", command("chroot", &["image", "/service", "300"])).assert_exit(0);
 
     let listing = file.adit("annotate --stdio -s heavy");
     assert!(listing.contains("ret") && !listing.contains("@heavy"), "{listing}");

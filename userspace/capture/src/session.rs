@@ -228,7 +228,8 @@ impl<'a> Session<'a> {
             taps.start()?;
             let traced = target.follow(Arc::clone(&taps))?;
             let mut end = tokio::spawn(end(traced, taps, signals, limits, stopper.clone()));
-            let mut tick = if engine.is_some() { SHORT_TICK } else { patience };
+            // The files of a short command can be found only while it lives. Counters have no rings.
+            let mut tick = if patience < Duration::MAX { SHORT_TICK } else { patience };
             let status = loop {
                 let began = now();
                 delivery.follow(mappings.as_ref());
