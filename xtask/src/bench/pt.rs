@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
@@ -150,16 +150,21 @@ fn beside_perf(bench: &Bench, line: &str, file: &Path) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-/// The share of perf's lines that adit has in the same place.
+/// The share of perf's lines that adit has in the same place. Spaces do not count, since perf's
+/// indentation restarts when a thread moves to another CPU.
 fn agreement(adit: &Path, perf: &Path) -> Result<Row> {
-    let lines = |path| anyhow::Ok(BufReader::new(File::open(path)?).split(b'\n'));
+    let unspaced = |line: io::Result<String>| line.map(|it| it.replace(' ', ""));
+    let lines = |path| anyhow::Ok(BufReader::new(File::open(path)?).lines().map(unspaced));
     let (mut ours, mut same, mut all) = (lines(adit)?, 0u64, 0u64);
     for theirs in lines(perf)? {
         same += u64::from(ours.next().transpose()? == Some(theirs?));
         all += 1;
     }
     let percent = 100.0 * same as f64 / (all + ours.count() as u64) as f64;
-    Ok(Row::new("  lines that equal perf's", [format!("{percent:.3}%")].into_iter()))
+    Ok(Row::new(
+        "  lines that equal perf's, but for spaces",
+        [format!("{percent:.3}%")].into_iter(),
+    ))
 }
 
 /// The most megabytes of anonymous memory that adit is seen with. That leaves out the mapped trace.
