@@ -113,10 +113,15 @@ fn off_lifts_the_limit() {
     let limited = start(&["count", "tick", "--json"], &worker);
     worker.spin("tick");
     let (_, cut) = results(&limited.wait());
+    // The spinning thread need not get another turn before the worker ends.
+    worker.call("tick", 0..100);
     worker.quit();
     let (_, whole) = results(&unlimited.wait());
 
-    assert!(whole["windows"].is_null() && whole["hits"].as_u64() > cut["hits"].as_u64());
+    assert!(cut["windows"][0]["detached"].is_object(), "{cut}");
+    assert!(whole["windows"].is_null(), "{whole}");
+    let [whole, cut] = [whole, cut].map(|summary| summary["hits"].as_u64().expect("a count"));
+    assert!(whole >= cut + 100, "{whole} hits in all, and {cut} until the limit struck");
 }
 
 #[test]
