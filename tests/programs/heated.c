@@ -40,7 +40,9 @@ int main(int argc, char **argv) {
     signal(SIGTERM, leave);
     printf("pid %d\n", getpid());
     struct order order = {3, "gold"};
-    for (uint64_t round = 1, sum = 0; !strcmp(argv[1], "spin"); round++) {
+    // In the loop, `strcmp` could be hotter than `weigh`.
+    int spins = !strcmp(argv[1], "spin");
+    for (uint64_t round = 1, sum = 0; spins; round++) {
         sum = weigh(~sum, round, 3 * round, &order);
         if (round % (1 << 22) == 1)
             fprintf(stderr, "scribble\n");
