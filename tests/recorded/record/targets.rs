@@ -34,7 +34,7 @@ fn a_thread_with_a_ring_of_its_own_has_all_of_its_samples() {
 #[test]
 fn a_running_process_has_its_old_and_new_threads_and_children_recorded() {
     require!("perf", "nm");
-    let cases = [("-p", "-g", 1111), ("-p", "-i", 11), ("-t", "", 1)];
+    let cases = [("-p", "-g", 611), ("-p", "-i", 11), ("-t", "", 1)];
     for (target, flags, count) in cases {
         let (file, (mut worker, ticks)) = (Recorded::new(), worker());
         let adit = file.attach(&format!("{ticks} {target} {} {flags}", worker.pid));
@@ -42,14 +42,15 @@ fn a_running_process_has_its_old_and_new_threads_and_children_recorded() {
         worker.order("old-thread tick 0 10");
         worker.order("new-thread tick 0 100");
         worker.fork();
-        worker.call("tick", 0..1000);
+        // A ring holds 1,024 stacks, so none is lost even if the recorder gets no turn.
+        worker.call("tick", 0..500);
         worker.quit();
 
         assert_eq!(account(adit.wait().assert_exit(0)), (count, 0), "{target} {flags}");
         let script = file.agreed("script -F comm,ip,sym -G");
         assert!(script.lines().all(|line| line.starts_with("worker ") && line.ends_with(" tick")));
         if flags == "-g" {
-            assert_eq!(file.adit("script").matches(" main+").count(), 1001);
+            assert_eq!(file.adit("script").matches(" main+").count(), 501);
         }
     }
 }
