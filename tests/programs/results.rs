@@ -1,6 +1,6 @@
 //! Results of each layout that rustc returns in its own way, and a function that panics leave.
 
-#![allow(dead_code)]
+#![allow(improper_ctypes_definitions, dead_code)]
 
 use std::convert::Infallible;
 use std::hint::black_box;
@@ -63,10 +63,10 @@ macro_rules! conventions {
         mod rust_pointer { use super::*; $(pub fn $name($n: u32) -> $type { black_box(3); $value })* }
 
         fn in_each_convention(n: u32) {
-            $(black_box(c::$name(black_box(n)));
-              black_box(black_box(c_pointer::$name as extern "C" fn(u32) -> $type)(n));
-              black_box(rust::$name(black_box(n)));
-              black_box(black_box(rust_pointer::$name as fn(u32) -> $type)(n));)*
+            $(_ = black_box(c::$name(black_box(n)));
+              _ = black_box(black_box(c_pointer::$name as extern "C" fn(u32) -> $type)(n));
+              _ = black_box(rust::$name(black_box(n)));
+              _ = black_box(black_box(rust_pointer::$name as fn(u32) -> $type)(n));)*
         }
     };
 }
@@ -77,11 +77,27 @@ conventions! { n;
     scaled -> Scaled = Scaled { a: n as f32 / 10.0, b: n + 2 };
     either -> Either = if n == 0 { Either::Left(1) } else { Either::Right(n + 4) };
     called -> Trio = Trio { c: n + 3, a: n.to_string().len() as u32, b: 2 };
+    tuple -> (u32, u32) = (n + 1, n.to_string().len() as u32);
+    optional -> Option<u32> = n.checked_add(3);
+    array -> [u64; 2] = [u64::from(n) + 1, u64::from(n) + 2];
+    outcome -> Result<u64, u32> = if n == 0 { Ok(1) } else { Err(n + 1) };
 }
 
 #[inline(never)]
 fn halved(n: u64) -> (u64, u64) {
     (black_box(n) + 1, black_box(n) + 2)
+}
+
+#[inline(never)]
+fn halved_struct(n: u32) -> Two {
+    Two { a: black_box(n) + 1, b: black_box(n) + 2 }
+}
+
+/// Its callers can be told what it returns, so it need not.
+#[inline(never)]
+fn constant(n: u32) -> u32 {
+    black_box(n);
+    6
 }
 
 #[inline(never)]
@@ -95,6 +111,8 @@ fn main() {
     each(5);
     in_each_convention(5);
     black_box(halved(black_box(5)).1);
+    black_box(halved_struct(black_box(5)).b);
+    black_box(constant(black_box(5)));
     std::panic::set_hook(Box::new(|_| {}));
     let outcomes = (0..5).map(|n| std::panic::catch_unwind(|| black_box(handle(black_box(n)))));
     assert_eq!(outcomes.filter(Result::is_err).count(), 2);

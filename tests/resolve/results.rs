@@ -8,6 +8,13 @@ use serde_json::{Value, json};
 use crate::matrix::CLANG;
 use crate::support::{Adit, Program, require};
 
+const UNUSED: &str = "optimized out: no caller uses it";
+const PARTLY_UNUSED: &str = "optimized out: no caller uses all of it";
+
+fn dropping_builds() -> [PathBuf; 2] {
+    ["gcc", CLANG].map(|it| Program::from_source("dropped.c", it).flags(&["-g", "-O2"]).build())
+}
+
 fn cpp_builds() -> impl Iterator<Item = PathBuf> {
     let builds = [("g++", "-O0"), ("g++", "-O2"), ("clang++-22", "-O2")].into_iter();
     builds.map(|(compiler, level)| {
@@ -31,7 +38,8 @@ fn go_build() -> PathBuf {
 #[test]
 #[cfg(target_arch = "aarch64")]
 fn build_programs() {
-    assert!(cpp_builds().chain(rust_builds()).chain([go_build()]).all(|built| built.is_file()));
+    let all = cpp_builds().chain(dropping_builds()).chain(rust_builds()).chain([go_build()]);
+    all.for_each(|built| assert!(built.is_file()));
 }
 
 /// `expected` has the first result of each function, whose names all start with `prefix`. With
@@ -138,7 +146,8 @@ fn rust_results_are_read_by_the_convention_that_the_code_shows() {
     require!("rustc");
     let expected = json!({
         "two": {"a": 6, "b": 7}, "trio": {"a": 6, "b": 7, "c": 8}, "scaled": {"a": 0.5, "b": 7},
-        "either": {"Right": 9}, "called": {"a": 1, "b": 2, "c": 8},
+        "either": {"Right": 9}, "called": {"a": 1, "b": 2, "c": 8}, "tuple": [6, 1], "optional": {"Some": 8},
+        "array": [6, 7], "outcome": {"Err": 6},
     });
     let unknown = json!({"unavailable": "it is not known how this type is returned"});
     for program in rust_builds() {
@@ -153,8 +162,8 @@ fn rust_results_are_read_by_the_convention_that_the_code_shows() {
                 // Nothing shows that a function leaves a register as it is, if it also works with it.
                 let may_be_unknown = !["trio", "called"].contains(&&**name);
                 let shown = &trace.values(name)[0]["$retval"];
-                let is_right =
-                    agrees(shown, &expected[name]) || may_be_unknown && *shown == unknown;
+                let is_unknown = *shown == unknown || *shown == json!([unknown, unknown]);
+                let is_right = agrees(shown, &expected[name]) || may_be_unknown && is_unknown;
                 assert!(is_right, "{module}::{name} in {program:?}: {shown}");
             }
         }
@@ -162,16 +171,29 @@ fn rust_results_are_read_by_the_convention_that_the_code_shows() {
 }
 
 #[test]
-fn a_pair_of_which_only_half_is_returned_is_unavailable() {
+fn a_rust_result_that_is_not_returned_whole_is_unavailable() {
     require!("rustc");
-    let shown = rust_builds().map(|program| {
-        let trace = Adit::trace(["it=results::halved%return"]).run(Command::new(program));
-        trace.values("it")[0]["$retval"].clone()
-    });
-    assert_eq!(
-        shown,
-        [json!([6, 7]), json!({"unavailable": "optimized out: no caller uses all of it"})]
-    );
+    let [plain, optimized] = rust_builds();
+    let whole = json!({"halved": [6, 7], "halved_struct": {"a": 6, "b": 7}, "constant": 6});
+    assert_results(&plain, "results::", &whole);
+    let half = json!({"unavailable": PARTLY_UNUSED});
+    let less = json!({"halved": half, "halved_struct": half, "constant": {"unavailable": UNUSED}});
+    assert_results(&optimized, "results::", &less);
+}
+
+#[test]
+fn a_c_result_that_may_have_been_dropped_is_shown_only_if_a_caller_uses_it() {
+    require!(CLANG);
+    let (unused, pair) = (json!({"unavailable": UNUSED}), json!({"a": 35, "b": 40}));
+    let halves = [pair.clone(), json!({"unavailable": PARTLY_UNUSED})];
+    for (program, half) in dropping_builds().iter().zip(halves) {
+        let expected = json!({
+            "before_return": unused, "before_branch": unused, "in_loop": unused,
+            "returned_in_vain": unused, "second_only": half,
+            "after_branch": 35, "returned_twice": 35, "both": pair,
+        });
+        assert_results(program, "", &expected);
+    }
 }
 
 #[test]

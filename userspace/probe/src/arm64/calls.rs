@@ -1,10 +1,10 @@
-//! What a function calls, and what its callers do next.
+//! What a function calls, and who calls it.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
 use adit_symbols::arm64::{Branch, Insn, stub_slot};
-use adit_symbols::{Address, Arch, Binary};
+use adit_symbols::{Address, Arch};
 use gimli::AArch64;
 
 use super::code::{decode, flow};
@@ -13,9 +13,6 @@ use super::trap::hint;
 use crate::arch::Registers;
 use crate::code::{Callee, Flow, Survey};
 use crate::module::Module;
-
-/// How many instructions after a call are looked through for a use of its result.
-const MAX_UNTIL_USE: usize = 32;
 
 /// Where a call or jump goes. Sees through the PLT.
 pub(super) fn callee<'d>(module: &Module<'d>, insn: Insn) -> Callee<'d> {
@@ -71,7 +68,7 @@ fn uses_return_address(insn: Insn) -> bool {
 }
 
 /// The direct calls in a binary, and its jumps between functions, by where they go.
-pub(crate) struct Callers(HashMap<Address, Vec<Insn>>);
+pub(crate) struct Callers(HashMap<Address, Vec<Address>>);
 
 impl Callers {
     pub(crate) fn scan(module: &Module<'_>) -> Self {
@@ -79,7 +76,7 @@ impl Callers {
         let mut all = HashMap::<_, _>::from_iter(entries);
         for insn in module.binary.code().flat_map(|(start, code)| Insn::all(start, code)) {
             if let Some(Branch::Call(to) | Branch::Jump(to)) = insn.branch() {
-                all.get_mut(&to).into_iter().for_each(|callers| callers.push(insn));
+                all.get_mut(&to).into_iter().for_each(|callers| callers.push(insn.address));
             }
         }
         Self(all)
@@ -87,38 +84,6 @@ impl Callers {
 
     /// The direct calls of the function at `entry`, and the jumps to it.
     pub(crate) fn calls(&self, entry: Address) -> Vec<Address> {
-        self.0.get(&entry).into_iter().flatten().map(|call| call.address).collect()
-    }
-
-    /// Whether any caller of the function at `entry` may use what it returns. `None` if it has
-    /// callers that cannot be seen.
-    ///
-    /// A result is where the next call's first argument is. So that call counts as a use, unless
-    /// the compiler says that the function `is_changed`.
-    pub(crate) fn is_result_used(
-        &self,
-        binary: &Binary,
-        entry: Address,
-        is_changed: bool,
-    ) -> Option<bool> {
-        let calls = self.0.get(&entry).filter(|calls| !calls.is_empty())?;
-        let is_result = |register: &_| [AArch64::X0, AArch64::V0].contains(register);
-        let verdict = |insn: Insn| {
-            let known = Operands::of(insn)?;
-            match insn.branch() {
-                _ if known.reads.iter().any(is_result) => Some(true),
-                _ if known.writes.contains(&AArch64::X0) => Some(false),
-                // What comes after a branch is not followed.
-                branch => branch.map(|_| !is_changed),
-            }
-        };
-        Some(calls.iter().any(|call| {
-            let after = call.address + Insn::SIZE;
-            let next = Insn::all(after, binary.bytes_from(after).unwrap_or_default());
-            match call.branch() {
-                Some(Branch::Call(_)) => next.take(MAX_UNTIL_USE).find_map(verdict) == Some(true),
-                _ => !is_changed,
-            }
-        }))
+        self.0.get(&entry).cloned().unwrap_or_default()
     }
 }

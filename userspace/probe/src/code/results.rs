@@ -4,12 +4,15 @@
 //! callee may have left with anything in it.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use adit_symbols::{Address, Arch};
 use gimli::Register;
 
 use super::{Code, Flow};
+use crate::function::Function;
 use crate::module::Module;
+use crate::x86;
 
 /// How many of a function's calls, and of its writes to the register, are followed.
 const MAX_FOLLOWED: usize = 16;
@@ -43,6 +46,19 @@ impl Code {
         })
     }
 
+    /// Whether it, or a function that it goes to, may write `register`.
+    pub(crate) fn may_write(&self, register: Register) -> bool {
+        (0..self.len()).any(|at| self.goes_elsewhere(at) || self.access(at, register).writes)
+    }
+
+    /// Whether it can return what another function has left in `register`.
+    pub(crate) fn passes_on(&self, register: Register) -> bool {
+        (0..self.len()).filter(|&at| self.goes_elsewhere(at)).any(|at| {
+            self.flow(at) != Flow::Call
+                || self.fates(self.successors(at), register).contains(&Fate::Returned)
+        })
+    }
+
     /// Whether every call that begins at `entry` returns, and without having touched `register`.
     pub(crate) fn ignores(&self, entry: Address, register: Register) -> bool {
         self.fates(self.index(entry), register) == [Fate::Returned].into()
@@ -59,14 +75,11 @@ impl Code {
             (Vec::from_iter(starts), HashSet::new(), HashSet::new());
         while let Some(index) = pending.pop() {
             let (access, flow) = (self.access(index, register), self.flow(index));
-            let leaves = flow.target().is_some_and(|to| self.index(to).is_none());
             match flow {
                 _ if access.reads => fates.insert(Fate::Read),
                 _ if access.writes => fates.insert(Fate::Overwritten),
                 Flow::Return => fates.insert(Fate::Returned),
-                _ if leaves || matches!(flow, Flow::Call | Flow::Computed) => {
-                    fates.insert(Fate::Passed)
-                }
+                _ if self.goes_elsewhere(index) => fates.insert(Fate::Passed),
                 _ => {
                     pending.extend(self.successors(index).filter(|&next| seen.insert(next)));
                     continue;
@@ -75,26 +88,72 @@ impl Code {
         }
         fates
     }
+
+    /// Whether the instruction at `index` can lead to another function.
+    fn goes_elsewhere(&self, index: usize) -> bool {
+        let flow = self.flow(index);
+        matches!(flow, Flow::Call | Flow::Computed)
+            || flow.target().is_some_and(|to| self.index(to).is_none())
+    }
 }
 
-/// Whether a caller of the function at `entry` reads `register` when that returns. `None` if nothing
-/// calls it directly.
+/// Whether a caller of `function` reads `register` when that returns. `None` if nothing calls it
+/// directly.
 pub(crate) fn callers_read<'d>(
     module: &'d Module<'d>,
-    entry: Address,
+    function: &Function<'d>,
     register: Register,
 ) -> Option<bool> {
+    let mut reads = None;
+    for fates in after_calls(module, function, register).filter_map(|(_, fates)| fates) {
+        if *reads.insert(fates.contains(&Fate::Read)) {
+            break;
+        }
+    }
+    reads
+}
+
+/// The callers of `function` that can return with `register` as it has left it.
+pub(crate) fn callers_returning<'d>(
+    module: &'d Module<'d>,
+    function: &Function<'d>,
+    register: Register,
+) -> impl Iterator<Item = Arc<Function<'d>>> {
+    after_calls(module, function, register)
+        .filter(|(_, fates)| fates.as_ref().is_none_or(|fates| fates.contains(&Fate::Returned)))
+        .map(|(caller, _)| caller)
+}
+
+/// Whether `function` may have callers that do not name it.
+pub(crate) fn has_unseen_callers(module: &Module<'_>, function: &Function<'_>) -> bool {
+    match module.binary.arch() {
+        Arch::X86_64 => module.references().is_taken(function.entry),
+        _ => module.callers().calls(function.entry).is_empty(),
+    }
+}
+
+/// For each direct call of `function`: the caller, and what becomes of `register` there. A tail
+/// call has nothing after it.
+fn after_calls<'d>(
+    module: &'d Module<'d>,
+    function: &Function<'d>,
+    register: Register,
+) -> impl Iterator<Item = (Arc<Function<'d>>, Option<HashSet<Fate>>)> + use<'d> {
+    let entry = function.entry;
     let calls = match module.binary.arch() {
-        Arch::X86_64 => module.references().calls(entry),
+        Arch::X86_64 => x86::calls_and_jumps(module, function),
         _ => module.callers().calls(entry),
     };
-    let reads = |&call: &Address| {
+    calls.into_iter().take(MAX_FOLLOWED).filter_map(move |call| {
         let caller = module.function_at(module.frames().function_around(call)?.start).ok()?;
         let code = caller.code.as_ref()?;
         // It may have a prefix, where the linker has made it direct.
         let call = code.index(code.instruction_around(call)?.start)?;
-        let fates = || code.fates(code.successors(call), register);
-        (code.flow(call) == Flow::Call).then(|| fates().contains(&Fate::Read))
-    };
-    calls.iter().take(MAX_FOLLOWED).filter_map(reads).max()
+        let fates = match code.flow(call) {
+            Flow::Call => Some(code.fates(code.successors(call), register)),
+            flow if flow.target() == Some(entry) => None,
+            _ => return None,
+        };
+        Some((caller, fates))
+    })
 }

@@ -1,12 +1,11 @@
-//! Who calls a function, and what they do next.
+//! Who calls a function.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use adit_symbols::Address;
-use iced_x86::{FlowControl, InstructionInfoFactory, OpAccess, Register};
 
-use super::code::{decode, direct_target, neighbours, start};
+use super::code::{direct_target, neighbours, start};
 use super::jumps::{CALL, ESCAPE, JUMP};
 use crate::function::Function;
 use crate::module::Module;
@@ -14,8 +13,6 @@ use crate::source::Scope;
 
 /// How many calls of a function may get a trap each.
 const MAX_CALLERS: usize = 32;
-/// How many bytes after a call are looked through for a use of its result.
-const MAX_UNTIL_USE: u64 = 128;
 
 /// All that could refer to each function of a binary. It is found from the bytes alone, which errs
 /// on the safe side.
@@ -76,9 +73,31 @@ impl References {
         Self(all)
     }
 
-    /// Where the bytes are those of a direct call of the function at `entry`.
-    pub(crate) fn calls(&self, entry: Address) -> Vec<Address> {
-        self.0.get(&entry).map_or(Vec::new(), |referrers| referrers.calls.clone())
+    /// Whether the function at `entry` may be called through a pointer, or from another binary.
+    pub(crate) fn is_taken(&self, entry: Address) -> bool {
+        self.0.get(&entry).is_none_or(|referrers| referrers.is_taken)
+    }
+}
+
+/// Where the bytes are those of a direct call of `function`, and then of a jump to it from outside.
+pub(crate) fn calls_and_jumps(module: &Module<'_>, function: &Function<'_>) -> Vec<Address> {
+    let Some(referrers) = module.references().0.get(&function.entry) else { return Vec::new() };
+    referrers.calls.iter().copied().chain(referrers.jumps_from_outside(module, function)).collect()
+}
+
+impl Referrers {
+    /// The scan of bytes finds only the long jumps.
+    fn jumps_from_outside(
+        &self,
+        module: &Module<'_>,
+        function: &Function<'_>,
+    ) -> BTreeSet<Address> {
+        let is_own =
+            |address: &Address| function.ranges.iter().any(|range| range.contains(address));
+        let short_jumps = neighbours(module, &function.ranges)
+            .filter(|insn| !insn.is_call_near() && direct_target(insn) == Some(function.entry));
+        let all = short_jumps.map(|insn| start(&insn)).chain(self.jumps.iter().copied());
+        all.filter(|at| !is_own(at)).collect()
     }
 }
 
@@ -94,13 +113,7 @@ pub(crate) fn return_addresses<'d>(
     // Go finds methods by their distance from the start of the code.
     let is_method = scope.is_go() && die.name()?.rsplit('/').next()?.matches('.').count() > 1;
     let referrers = module.references().0.get(&function.entry).filter(|_| !is_method)?;
-    let is_own = |address: &Address| function.ranges.iter().any(|range| range.contains(address));
-    let short_jumps = neighbours(module, &function.ranges)
-        .filter(|insn| !insn.is_call_near() && direct_target(insn) == Some(function.entry));
-    let is_jumped_to = !short_jumps
-        .map(|insn| start(&insn))
-        .chain(referrers.jumps.iter().copied())
-        .all(|at| is_own(&at));
+    let is_jumped_to = !referrers.jumps_from_outside(module, function).is_empty();
     if referrers.is_taken || is_jumped_to || !(1..=MAX_CALLERS).contains(&referrers.calls.len()) {
         return None;
     }
@@ -112,32 +125,4 @@ pub(crate) fn return_addresses<'d>(
         is_only_way.then_some((caller, after))
     };
     referrers.calls.iter().map(after).collect()
-}
-
-/// Whether any caller of the function at `entry` may use what it returns. `None` if it has callers
-/// that cannot be seen.
-pub(crate) fn is_result_used(module: &Module<'_>, entry: Address) -> Option<bool> {
-    let referrers = module.references().0.get(&entry)?;
-    if referrers.is_taken || referrers.calls.is_empty() || !referrers.jumps.is_empty() {
-        return None;
-    }
-    let mut factory = InstructionInfoFactory::new();
-    Some(referrers.calls.iter().any(|&call| {
-        let room = module.binary.bytes_from(call + 5).map_or(0, |bytes| bytes.len() as u64);
-        let mut next = decode(module.binary, &(call + 5..call + 5 + room.min(MAX_UNTIL_USE)));
-        let verdict = next.find_map(|insn| {
-            let used = factory.info(&insn).used_registers().iter();
-            let accesses = used.filter(|used| {
-                [Register::RAX, Register::ZMM0].contains(&used.register().full_register())
-            });
-            let reads = accesses.map(|used| used.access() != OpAccess::Write).reduce(|a, b| a || b);
-            reads.or(match insn.flow_control() {
-                FlowControl::Next => None,
-                FlowControl::Call | FlowControl::IndirectCall => Some(false),
-                // What comes after a jump is not followed.
-                _ => Some(true),
-            })
-        });
-        verdict == Some(true)
-    }))
 }

@@ -11,7 +11,7 @@ mod placement;
 mod switch;
 mod trap;
 
-pub(crate) use callers::{References, is_result_used, return_addresses};
+pub(crate) use callers::{References, calls_and_jumps, return_addresses};
 pub(crate) use calls::survey;
 pub(crate) use code::Code;
 pub(crate) use exits::traps_ahead;

@@ -30,7 +30,7 @@ pub(super) fn at_exit(
     let size = ty.size()?;
     let Some(mut scalars) = (size <= 16).then(|| scalars(ty, &Descent::default())).flatten() else {
         let producer = function.unit().root()?.string(gimli::DW_AT_producer)?;
-        let minor = producer.split_once("rustc version 1.")?.1.split('.').next()?.parse().ok()?;
+        let minor = minor_version(producer)?;
         return match size {
             ..=8 => Some(returned(arch.result_register())),
             9..=16 if WIDER.contains(&minor) => None,
@@ -54,6 +54,11 @@ pub(super) fn at_exit(
         end = offset.checked_add(size)?;
     }
     Some(Place::Pieces(pieces.into()))
+}
+
+/// That of the rustc that a unit's `producer` names.
+pub(super) fn minor_version(producer: &str) -> Option<u32> {
+    producer.split_once("rustc version 1.")?.1.split('.').next()?.parse().ok()
 }
 
 /// The one or two scalars that `ty` is. `None` if it is only memory.
