@@ -6,11 +6,22 @@ use serde_json::{Value, json};
 
 use crate::differential::python_tour;
 use crate::matrix::for_each_build;
-use crate::support::{Adit, Process, Totals, Trace, command, require, wait_until};
+use crate::support::{Adit, Process, Program, Totals, Trace, command, require, wait_until};
 use crate::{PYTHON, matrix};
 
 fn results(trace: &Trace, event: &str) -> Value {
     trace.values(event).iter().map(|values| values["$retval"].clone()).collect()
+}
+
+#[test]
+fn a_call_by_way_of_a_function_of_two_bytes_is_seen_to_return() {
+    require!();
+    let program =
+        Program::new("shortcut").flags(&["-fcf-protection=none", "-fno-toplevel-reorder"]).build();
+    // Behind a wrapper, there is no uretprobe.
+    let wrapped = command("env", &[program.to_str().unwrap()]);
+    let trace = Adit::trace(["twice%return"]).option("-x", &program).run(wrapped);
+    assert_eq!(trace.numbers("$retval"), [2, 4]);
 }
 
 #[test]

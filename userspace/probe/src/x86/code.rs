@@ -225,13 +225,18 @@ pub(super) fn neighbours<'a>(
     module: &'a Module<'_>,
     ranges: &[Range<Address>],
 ) -> impl Iterator<Item = Instruction> + use<'a> {
-    let around = |range: &Range<Address>| {
-        let (below, above) = (range.start + SHORT_JUMP_REACH.wrapping_neg(), range.end);
-        (0..SHORT_JUMP_REACH).step_by(4).flat_map(move |step| [below + step, above + step])
-    };
-    let nearby = ranges.iter().flat_map(around);
-    let functions: HashSet<_> =
-        nearby.filter_map(|at| module.frames().function_around(at)).collect();
+    let mut functions = HashSet::new();
+    for range in ranges {
+        for first in [Address(range.start.0.saturating_sub(SHORT_JUMP_REACH)), range.end] {
+            // No byte is passed over: a function that only jumps on has but two.
+            let (mut at, end) = (first, Address(first.0.saturating_add(SHORT_JUMP_REACH)));
+            while at < end {
+                let function = module.frames().function_around(at);
+                at = function.as_ref().map_or(at + 1, |function| function.end.max(at + 1));
+                functions.extend(function);
+            }
+        }
+    }
     let binary = module.binary;
     functions.into_iter().flat_map(move |range| decode(binary, &range))
 }
