@@ -70,6 +70,14 @@ fn a_clone_for_a_constant_is_an_entry_and_shows_the_constant() {
 }
 
 #[test]
+fn a_pattern_finds_a_function_of_which_there_are_only_clones() {
+    require!("nm");
+    assert_cloned(Build::GCC_O2, "specialised.constprop.0");
+    let trace = Adit::trace(["speciali?ed n"]).run(Build::GCC_O2.sites());
+    assert_eq!(trace.values("specialised").len(), 5);
+}
+
+#[test]
 fn a_call_that_goes_on_into_a_split_off_part_counts_once() {
     require!("nm", CLANG, LLD);
     for_each_build(|build| {

@@ -215,14 +215,13 @@ fn by_pattern<'d>(
     target: impl Fn(String) -> Target + Sync,
 ) -> Result<Vec<Point<'d>>, Error> {
     let glob: Glob = pattern.parse()?;
-    let mut names = function_names(module.binary, module.symbols());
-    // A clone is found with its original.
-    let is_original = |name: &str| !is_split_part(name) && without_clone_suffix(name) == name;
-    names.retain(|name| {
-        glob.matches(name.as_bytes())
-            && is_original(name)
-            && !QualifiedName::parse(name).is_pattern()
-    });
+    let all = function_names(module.binary, module.symbols());
+    // A clone is found by the name of its original, which need not have a symbol.
+    let names = all.iter().filter(|name| !is_split_part(name)).map(|it| without_clone_suffix(it));
+    let names =
+        BTreeSet::from_iter(names.filter(|name| {
+            glob.matches(name.as_bytes()) && !QualifiedName::parse(name).is_pattern()
+        }));
     if let Some(info) = module.debug_info()? {
         info.expect_searches(names.len())?;
     }
