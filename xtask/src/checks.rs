@@ -1,6 +1,7 @@
 //! The tests and lints that run on the host.
 
 use std::ffi::OsString;
+use std::thread::available_parallelism;
 
 use anyhow::Result;
 use xshell::{Shell, cmd};
@@ -17,7 +18,11 @@ pub(crate) fn test(sh: &Shell, args: &[OsString]) -> Result<()> {
     ebpf::refresh(sh)?;
     ebpf::build_example(sh)?;
     let runner = (!host::is_root()).then_some(SUDO_RUNNER);
-    Ok(cmd!(sh, "cargo test --workspace --no-fail-fast {runner...} {args...}").run()?)
+    // Much of a test's time is spent waiting for the kernel or a terminal.
+    let threads = (2 * available_parallelism()?.get()).to_string();
+    let threads = sh.var("RUST_TEST_THREADS").unwrap_or(threads);
+    let test = cmd!(sh, "cargo test --workspace --no-fail-fast {runner...} {args...}");
+    Ok(test.env("RUST_TEST_THREADS", threads).run()?)
 }
 
 /// Fails on any complaint of rustfmt, cargo-deny, clippy, or the checkers of the shell and Python scripts.
