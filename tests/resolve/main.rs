@@ -22,6 +22,7 @@ mod debuginfod;
 mod declared;
 mod deferred;
 mod differential;
+mod dropped;
 mod entries;
 mod errors;
 mod inspect;

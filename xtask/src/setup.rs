@@ -15,6 +15,7 @@ pub(crate) const EXAMPLE: &[&str] = &["gcc", "libc6-dev"];
 pub(crate) const TESTS: &[&str] = &[
     "gcc",
     "g++",
+    "clang-14",
     "clang-22",
     "lld-22",
     "gdb",

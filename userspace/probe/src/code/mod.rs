@@ -15,7 +15,9 @@ use gimli::Register;
 
 pub(crate) use self::calls::{Callee, Reach, Survey};
 pub(crate) use self::graph::{Flow, Graph};
-pub(crate) use self::results::{Access, callers_read, callers_returning, has_unseen_callers};
+pub(crate) use self::results::{
+    Access, callers_read, callers_returning, clobbers, is_called_directly,
+};
 use crate::module::Module;
 use crate::plan::Request;
 use crate::site::Placement;

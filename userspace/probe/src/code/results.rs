@@ -9,12 +9,12 @@ use std::sync::Arc;
 use adit_symbols::{Address, Arch};
 use gimli::Register;
 
-use super::{Code, Flow};
+use super::{Callee, Code, Flow};
 use crate::function::Function;
 use crate::module::Module;
 use crate::x86;
 
-/// How many of a function's calls, and of its writes to the register, are followed.
+/// How many of a function's calls, of its callees, and of its writes to the register, are followed.
 const MAX_FOLLOWED: usize = 16;
 
 /// What an instruction does to one register.
@@ -46,11 +46,6 @@ impl Code {
         })
     }
 
-    /// Whether it, or a function that it goes to, may write `register`.
-    pub(crate) fn may_write(&self, register: Register) -> bool {
-        (0..self.len()).any(|at| self.goes_elsewhere(at) || self.access(at, register).writes)
-    }
-
     /// Whether it can return what another function has left in `register`.
     pub(crate) fn passes_on(&self, register: Register) -> bool {
         (0..self.len()).filter(|&at| self.goes_elsewhere(at)).any(|at| {
@@ -62,6 +57,11 @@ impl Code {
     /// Whether every call that begins at `entry` returns, and without having touched `register`.
     pub(crate) fn ignores(&self, entry: Address, register: Register) -> bool {
         self.fates(self.index(entry), register) == [Fate::Returned].into()
+    }
+
+    /// Whether any call that begins at `entry` can return so.
+    pub(crate) fn may_ignore(&self, entry: Address, register: Register) -> bool {
+        self.fates(self.index(entry), register).contains(&Fate::Returned)
     }
 
     /// Whether a call that begins at `entry` can read what its caller has left in `register`.
@@ -124,11 +124,38 @@ pub(crate) fn callers_returning<'d>(
         .map(|(caller, _)| caller)
 }
 
-/// Whether `function` may have callers that do not name it.
-pub(crate) fn has_unseen_callers(module: &Module<'_>, function: &Function<'_>) -> bool {
+/// Whether anything calls `function` or jumps to it, other than through a pointer.
+pub(crate) fn is_called_directly(module: &Module<'_>, function: &Function<'_>) -> bool {
+    !direct_calls(module, function).is_empty()
+}
+
+/// Whether `function`, or one that it goes on to, is seen to write `register` or to leave the binary.
+pub(crate) fn clobbers<'d>(
+    module: &'d Module<'d>,
+    function: &Function<'d>,
+    register: Register,
+) -> bool {
+    let (mut entries, mut next) = (vec![function.entry], 0);
+    while let Some(&entry) = entries.get(next).filter(|_| next < MAX_FOLLOWED) {
+        next += 1;
+        let Ok(function) = module.function_at(entry) else { continue };
+        let Some(code) = &function.code else { continue };
+        for at in 0..code.len() {
+            match code.goes_elsewhere(at).then(|| code.callee(module, at)) {
+                None if !code.access(at, register).writes => {}
+                Some(Callee::Own(callee)) if entries.contains(&callee) => {}
+                Some(Callee::Own(callee)) => entries.push(callee),
+                _ => return true,
+            }
+        }
+    }
+    false
+}
+
+fn direct_calls(module: &Module<'_>, function: &Function<'_>) -> Vec<Address> {
     match module.binary.arch() {
-        Arch::X86_64 => module.references().is_taken(function.entry),
-        _ => module.callers().calls(function.entry).is_empty(),
+        Arch::X86_64 => x86::calls_and_jumps(module, function),
+        _ => module.callers().calls(function.entry),
     }
 }
 
@@ -139,11 +166,7 @@ fn after_calls<'d>(
     function: &Function<'d>,
     register: Register,
 ) -> impl Iterator<Item = (Arc<Function<'d>>, Option<HashSet<Fate>>)> + use<'d> {
-    let entry = function.entry;
-    let calls = match module.binary.arch() {
-        Arch::X86_64 => x86::calls_and_jumps(module, function),
-        _ => module.callers().calls(entry),
-    };
+    let (entry, calls) = (function.entry, direct_calls(module, function));
     calls.into_iter().take(MAX_FOLLOWED).filter_map(move |call| {
         let caller = module.function_at(module.frames().function_around(call)?.start).ok()?;
         let code = caller.code.as_ref()?;

@@ -72,11 +72,6 @@ impl References {
             .for_each(|(entry, referrers)| referrers.is_taken |= entry.0 > u32::MAX.into());
         Self(all)
     }
-
-    /// Whether the function at `entry` may be called through a pointer, or from another binary.
-    pub(crate) fn is_taken(&self, entry: Address) -> bool {
-        self.0.get(&entry).is_none_or(|referrers| referrers.is_taken)
-    }
 }
 
 /// Where the bytes are those of a direct call of `function`, and then of a jump to it from outside.

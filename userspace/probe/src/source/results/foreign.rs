@@ -3,16 +3,16 @@
 //! DWARF does not say, and a mangled name only makes the first likely. Where the two disagree, one
 //! of them uses a register that the other does not, and the code may show whether it is used.
 
-use adit_abi::{Binary, Fault};
+use adit_abi::Fault;
 use adit_symbols::Arch;
 use adit_symbols::dwarf::Die;
 use gimli::{Register, X86_64};
 
-use super::{UNKNOWN, registers};
+use super::{UNKNOWN, is_returned, registers};
 use crate::arch::Registers;
 use crate::code::{Code, callers_read};
 use crate::source::{Entry, Place, Scope, Type};
-use crate::term::{Node, Term};
+use crate::term::Term;
 
 impl Scope<'_, '_> {
     /// Whichever is true of the places that Rust and C would give a `ty`. `None` if in doubt.
@@ -97,9 +97,7 @@ impl Scope<'_, '_> {
         let is_set = code.sets_for_caller(last);
         let read = [first, last].map(|register| callers_read(self.module, function, register));
         // On x86-64 a function returns the address that it was given, unless all its calls are direct.
-        let is_returned = (arch == Arch::X86_64).then(|| {
-            Term::from(Node::Returned(X86_64::RAX)).apply(Binary::Xor, address.clone()).is_zero()
-        });
+        let is_returned = (arch == Arch::X86_64).then(|| is_returned(address));
         match (cs, read, is_returned) {
             (Some(cs), [Some(true), Some(true)], _) => cs,
             (Some(cs), [None, None], Some(is_returned)) if is_set => {

@@ -8,13 +8,13 @@ mod rust;
 
 use std::collections::BTreeSet;
 
-use adit_abi::Fault;
+use adit_abi::{Binary, Fault};
 use adit_symbols::dwarf::Die;
-use gimli::Register;
+use gimli::{Register, X86_64};
 
 use super::{Frame, Place, Scope, Type, Unavailable, Value, convention};
 use crate::arch::Registers;
-use crate::term::Node;
+use crate::term::{Node, Term};
 
 const INLINED: Unavailable = Unavailable::because("an inlined call has no result of its own");
 const UNKNOWN: Unavailable = Unavailable::because(Fault::Convention.reason());
@@ -50,7 +50,7 @@ impl<'d> Scope<'_, 'd> {
         // Behind the hidden argument. LLVM does not always return it, as the ABI has it.
         let pointer = self.entry_value(arch.result_pointer());
         let in_memory: Place =
-            pointer.map(|pointer| Place::Memory(Node::Later(pointer).into())).into();
+            pointer.map(|pointer| self.if_still_given(Node::Later(pointer).into())).into();
         let cs = convention::at_exit(arch, ty, in_memory.clone());
         if !self.is_rust() {
             return cs;
@@ -65,6 +65,16 @@ impl<'d> Scope<'_, 'd> {
             None => self.choose(ty, (rusts, cs), is_mangled),
         }
     }
+}
+
+/// Not zero at the exits where a function on x86-64 returns `address`.
+fn is_returned(address: &Term) -> Term {
+    Term::from(Node::Returned(X86_64::RAX)).apply(Binary::Xor, address.clone()).is_zero()
+}
+
+/// The compiler of `function`, as it names itself.
+fn producer(function: Die<'_>) -> &str {
+    function.unit().root().and_then(|unit| unit.string(gimli::DW_AT_producer)).unwrap_or_default()
 }
 
 /// Those that a result is in.

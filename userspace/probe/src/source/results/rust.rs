@@ -29,8 +29,7 @@ pub(super) fn at_exit(
 ) -> Option<Place> {
     let size = ty.size()?;
     let Some(mut scalars) = (size <= 16).then(|| scalars(ty, &Descent::default())).flatten() else {
-        let producer = function.unit().root()?.string(gimli::DW_AT_producer)?;
-        let minor = minor_version(producer)?;
+        let minor = minor_version(super::producer(function))?;
         return match size {
             ..=8 => Some(returned(arch.result_register())),
             9..=16 if WIDER.contains(&minor) => None,
