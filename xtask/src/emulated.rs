@@ -59,6 +59,7 @@ pub(crate) fn compilers(sh: &Shell) -> Result<String> {
     let commands = [
         ("gcc", format!("{gcc} -idirafter {}", sh.create_dir(folder.join("include"))?.display())),
         ("g++", ARCH.tool("g++")),
+        ("clang-22", format!("clang-22 --target={triple}")),
         ("clang++-22", format!("clang++-22 --target={triple}")),
         (
             "clang",
