@@ -30,13 +30,8 @@ impl Scope<'_, '_> {
                 Some(self.memory_or_registers(code, address, cs, is_mangled))
             }
             (Some(code), _, Some(cs)) => self.either_registers(code, ty, (rusts, cs), is_mangled),
-            (.., cs) => {
-                if is_mangled {
-                    Some(rusts)
-                } else {
-                    cs
-                }
-            }
+            _ if is_mangled => Some(rusts),
+            (.., cs) => cs,
         }
     }
 
