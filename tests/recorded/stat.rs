@@ -106,7 +106,12 @@ fn a_process_has_all_its_threads_counted_and_a_thread_only_itself() {
 #[test]
 fn threads_that_start_while_it_attaches_count_once_each() {
     require!();
-    let mut crowd = Process::spawn(command(Program::new("crowd").build(), &[]));
+    let program = Program::new("crowd").build();
+    // While another has the tracepoint, closing it takes no time, and attempts follow one another fast.
+    let mut other =
+        Process::spawn(stat(&format!("-e {GETPPID}"), shell("echo counting; read end")));
+    other.await_stdout("counting");
+    let mut crowd = Process::spawn(command(program, &[]));
     crowd.await_stdout("ready");
     let mut threads = 0;
     let counts = while_attached(&format!("-p {} -e {GETPPID},{GETPPID}", crowd.pid()), || {

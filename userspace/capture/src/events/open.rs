@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use adit_perfdata::{Attr, AttrFlags};
 use nix::errno::Errno;
@@ -11,8 +12,10 @@ use super::{Catalog, Counter, Coverage, PerfEvent, Tasks, refusal};
 use crate::Error;
 use crate::error::Doing;
 
-/// How often all is opened anew because threads were born meanwhile.
+/// How often, at least, all is opened anew because threads were born meanwhile, and for how long.
+/// Quick attempts would all fall into one burst, as when a pool is filled.
 const ATTEMPTS: usize = 8;
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// The counters of some events.
 #[derive(Debug, Default)]
@@ -68,8 +71,8 @@ impl Opened {
         if coverage.tasks != Tasks::All && events.iter().any(|event| event.cgroup.is_some()) {
             return Err(Error::Target("-G counts on CPUs, so it needs -a or -C".into()));
         }
-        let mut opened = Self::default();
-        for _ in 0..ATTEMPTS {
+        let (mut opened, began) = (Self::default(), Instant::now());
+        for _ in (0..).take_while(|&attempt| attempt < ATTEMPTS || began.elapsed() < PATIENCE) {
             // Closing can take long, so it comes before the threads are listed.
             opened.counters.clear();
             let (threads, mut next) = (coverage.tasks.threads(), 0);
